@@ -1,0 +1,102 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { codeOf, messageOf, UserError } from './errors.ts';
+
+/** The content of a folder, by relative path with forward slashes. */
+export type Files = ReadonlyMap<string, string | Uint8Array>;
+
+const MAX_TEXT_BYTES = 64 * 1024 * 1024;
+
+/** Text as Kubernetes' YAML reader takes it: UTF-8, or UTF-16 behind a byte order mark. */
+export function decodeText(bytes: Uint8Array, source: string): string {
+  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
+  const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new UserError({
+      code: 'file/not-text',
+      message: `${source} is not UTF-8 text.`,
+      fix: 'Save it as UTF-8.',
+      cause,
+    });
+  }
+}
+
+export function readText(path: string, maxBytes = MAX_TEXT_BYTES): string {
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) {
+      throw new UserError({
+        code: 'file/not-a-file',
+        message: `${path} is not a file.`,
+        fix: 'Give the path of a file.',
+      });
+    }
+    if (stats.size > maxBytes) {
+      throw new UserError({
+        code: 'file/too-large',
+        message: `${path} has ${formatBytes(stats.size)}; the limit is ${formatBytes(maxBytes)}.`,
+        fix: 'Check that this is the right file, or split it.',
+      });
+    }
+    return decodeText(readFileSync(path), path);
+  } catch (cause) {
+    if (cause instanceof UserError) throw cause;
+    throw codeOf(cause) === 'ENOENT'
+      ? new UserError({ code: 'file/missing', message: `${path} does not exist.`, fix: 'Check the path.', cause })
+      : fileError('read', path, cause);
+  }
+}
+
+/** Writes a file so that a reader, or a crash, sees the old content or the new and never a part. */
+export function writeFileAtomic(path: string, content: string | Uint8Array, mode?: number): void {
+  const draft = siblingOf(path);
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(draft, content, { mode: mode ?? statSync(path, { throwIfNoEntry: false })?.mode });
+    renameSync(draft, path);
+  } catch (cause) {
+    if (existsSync(draft)) rmSync(draft);
+    throw fileError('write', path, cause);
+  }
+}
+
+/** Replaces a folder by exactly these files. The caller makes sure that nothing of the user's is in it. */
+export function replaceFolder(folder: string, files: Files): void {
+  const [draft, old] = [siblingOf(folder), siblingOf(folder)];
+  try {
+    mkdirSync(draft, { recursive: true });
+    for (const [path, content] of files) {
+      mkdirSync(dirname(join(draft, path)), { recursive: true });
+      writeFileSync(join(draft, path), content);
+    }
+    if (existsSync(folder)) renameSync(folder, old);
+    renameSync(draft, folder);
+  } catch (cause) {
+    if (existsSync(old)) renameSync(old, folder);
+    throw fileError('write', folder, cause);
+  } finally {
+    for (const path of [draft, old]) if (existsSync(path)) rmSync(path, { recursive: true });
+  }
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+}
+
+function siblingOf(path: string): string {
+  const full = resolve(path);
+  return join(dirname(full), `.${basename(full)}.${randomBytes(4).toString('hex')}.tmp`);
+}
+
+function fileError(verb: 'read' | 'write', path: string, cause: unknown): UserError {
+  return new UserError({
+    code: `file/cannot-${verb}`,
+    message: `Cannot ${verb} ${path}: ${messageOf(cause)}`,
+    fix: 'Check the path, its permissions and the free space.',
+    cause,
+  });
+}

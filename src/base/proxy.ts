@@ -1,0 +1,37 @@
+import { Agent as HttpAgent } from 'node:http';
+import { Agent as HttpsAgent, type AgentOptions } from 'node:https';
+import { BlockList, isIP } from 'node:net';
+
+/** The proxy for a URL by the rules of Go, which kubectl and Helm follow: NO_PROXY takes domains, addresses and CIDRs. */
+export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
+  const variable = (name: string) => env[name] || env[name.toLowerCase()];
+  const proxy = variable(url.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
+  if (!proxy) return undefined;
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const port = url.port || (url.protocol === 'https:' ? '443' : '80');
+  const exceptions = ['127.0.0.0/8', '::1', ...(variable('NO_PROXY') ?? '').toLowerCase().split(',')];
+  if (host === 'localhost' || exceptions.some((entry) => excepts(entry.trim(), host, port))) return undefined;
+  return proxy.includes('://') ? proxy : `http://${proxy}`;
+}
+
+function excepts(entry: string, host: string, port: string): boolean {
+  if (entry === '' || entry === '*') return entry === '*';
+  const [network = '', bits] = entry.split('/');
+  if (isIP(network)) {
+    if (isIP(network) !== isIP(host)) return false;
+    const [family, width] = isIP(host) === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
+    const range = new BlockList();
+    range.addSubnet(network, Math.min(width, Number(bits ?? width) || 0), family);
+    return range.check(host, family);
+  }
+  const [, name = '', onlyPort = port] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(entry) ?? [];
+  const domain = name.replace(/^\*\./, '.');
+  return onlyPort === port && (host === domain || host.endsWith(domain.startsWith('.') ? domain : `.${domain}`));
+}
+
+/** A keep-alive agent for one server. TLS settings belong on each request, where they also reach a tunnelled one. */
+export async function agentFor(url: URL, proxy = proxyFor(url)): Promise<HttpAgent> {
+  const options: AgentOptions = { keepAlive: true, maxFreeSockets: 16 };
+  if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
+  return url.protocol === 'https:' ? new HttpsAgent(options) : new HttpAgent(options);
+}

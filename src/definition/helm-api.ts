@@ -1,0 +1,58 @@
+import type { ResourceConfig } from './resource.ts';
+
+/** A chart that is not in the project. `opwright.lock` pins its digest. */
+export interface RemoteChart {
+  /** A chart's name in `repository`, or without that an archive's URL or an `oci://` reference. */
+  name: string;
+  repository?: string;
+  version?: string;
+}
+
+/** What a release may reach beyond its resource's namespace. Whoever can create the resource can use all of it. */
+export interface Allowance {
+  /** Cluster-scoped kinds that the chart may create, as `ClusterRole` or `ClusterRole.rbac.authorization.k8s.io`. */
+  clusterKinds?: string[];
+  /** Other namespaces in which it may create and read objects; `*` is all. */
+  namespaces?: string[];
+  /** Cluster-scoped kinds that it may only read, with `lookup`. */
+  lookupKinds?: string[];
+}
+
+/** A field that is set when its object is created and belongs to others from then on. */
+export interface IgnoredField {
+  kind: string;
+  /** Every object of the kind unless given. */
+  name?: string;
+  /** A JSON pointer such as `/spec/replicas`, in which `*` stands for any key or list item. */
+  path: string;
+}
+
+export interface HelmApiConfig extends ResourceConfig {
+  /** A folder or archive, relative to `operator.ts`, or a remote chart. */
+  chart: string | RemoteChart;
+  /** Values that lie over the chart's defaults and under each resource's `spec`. `null` removes a default. */
+  values?: Record<string, unknown>;
+  /** As in helm-operator's watches.yaml: `--set-string` paths that beat the `spec`, with `$VARIABLES` expanded. */
+  overrideValues?: Record<string, string>;
+  allow?: Allowance;
+  ignore?: IgnoredField[];
+  /** False leaves edited and deleted objects alone until the next upgrade. */
+  repairDrift?: boolean;
+  /** Returns to the last good revision when an upgrade fails. Off unless given, since a migration may have run. */
+  rollback?: boolean;
+  /** Kinds whose objects are deleted and made again when a change to them is impossible in place. */
+  recreate?: string[];
+  /** How long a hook may run, as a Go duration; `5m` unless given. */
+  hookTimeout?: string;
+  /** Whether the chart's `crds/` are kept up to date (`update`, unless given), only created, or left to others. */
+  crds?: 'update' | 'create' | 'skip';
+}
+
+export interface HelmApi extends HelmApiConfig {
+  readonly type: 'helm';
+}
+
+/** An API whose resources each become a Helm release of the chart. */
+export function helmApi(config: HelmApiConfig): HelmApi {
+  return { ...config, type: 'helm' };
+}

@@ -1,0 +1,52 @@
+import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
+import type { KindRef } from '../kube/objects.ts';
+
+/** What every kind of API says about its custom resource. */
+export interface ResourceConfig {
+  /** The full API group, such as `cache.example.com`. */
+  group: string;
+  version: string;
+  kind: string;
+  /** The English plural of the lower-cased kind unless given. */
+  plural?: string;
+  shortNames?: string[];
+  /** `Namespaced` unless given. */
+  scope?: 'Namespaced' | 'Cluster';
+  /** The name in the console. */
+  displayName?: string;
+  description?: string;
+  /** Further columns for `kubectl get`. */
+  columns?: Column[];
+  /** Only resources with these labels are managed. */
+  selector?: LabelSelector;
+  /** Only the oldest resource is acted on; the others are refused until it goes. */
+  singleton?: boolean;
+  /** The finalizer's name, `opwright.dev/finalizer` unless given. */
+  finalizer?: string;
+}
+
+export interface Column {
+  name: string;
+  type: 'string' | 'integer' | 'number' | 'boolean' | 'date';
+  jsonPath: string;
+  description?: string;
+  /** Above 0, shown only by `-o wide`. */
+  priority?: number;
+}
+
+export function kindOf({ group, version, kind }: ResourceConfig): KindRef {
+  return { apiVersion: `${group}/${version}`, kind };
+}
+
+export function pluralOf({ kind, plural }: Pick<ResourceConfig, 'kind' | 'plural'>): string {
+  const word = kind.toLowerCase();
+  if (plural) return plural;
+  if (/(?:ss|us|x|z|ch|sh)$/.test(word)) return `${word}es`;
+  if (/[^aeiou]y$/.test(word)) return `${word.slice(0, -1)}ies`;
+  return word.endsWith('s') ? word : `${word}s`;
+}
+
+/** The CRD's name, which also identifies an API within an operator. */
+export function crdNameOf(api: ResourceConfig): string {
+  return `${pluralOf(api)}.${api.group}`;
+}

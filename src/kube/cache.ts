@@ -1,0 +1,118 @@
+import type { KubeClient } from './client.ts';
+import type { KindRef, KubeObject } from './objects.ts';
+import { watch, type WatchOptions } from './watch.ts';
+
+export interface CacheOptions<T> extends WatchOptions {
+  /** What to keep of each object. */
+  keep: (object: KubeObject) => T;
+  /** Called once the cache shows the change. An object made again under its name comes as a removal, then an addition. */
+  onChange?: (now: T | undefined, before: T | undefined) => void;
+  onOpen?: () => void;
+  onError?: (error: unknown) => void;
+}
+
+interface Held<T> {
+  uid: string | undefined;
+  resourceVersion: string | undefined;
+  value: T;
+}
+
+/** The objects of one kind as the cluster has them now, kept current by a watch until the signal aborts. */
+export class Cache<T> {
+  /** When the watch began to fail, while it does. */
+  failingSince: number | undefined;
+  readonly #options: CacheOptions<T>;
+  #held = new Map<string, Held<T>>();
+  #listed = false;
+  #lastError: unknown;
+  #waiting: { resolve: () => void; reject: (error: unknown) => void }[] = [];
+
+  constructor(client: KubeClient, kind: KindRef, options: CacheOptions<T>) {
+    this.#options = options;
+    void watch(client, kind, options, {
+      replace: (pages) => this.#replace(pages),
+      changed: (object) => this.#set(keyOfObject(object), this.#hold(object)),
+      deleted: (object) => this.#set(keyOfObject(object), undefined),
+      opened: () => {
+        this.failingSince = undefined;
+        options.onOpen?.();
+      },
+      failed: (error) => {
+        this.failingSince ??= Date.now();
+        this.#fail(error);
+        options.onError?.(error);
+      },
+    }).then(() => this.#fail(options.signal.reason));
+  }
+
+  get listed(): boolean {
+    return this.#listed;
+  }
+
+  /** Resolves once the first list is in. Rejects with the reason while listing fails; the cache keeps trying. */
+  synced(): Promise<void> {
+    if (this.#listed) return Promise.resolve();
+    if (this.#lastError) return Promise.reject(this.#lastError);
+    return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
+  }
+
+  get(namespace: string | undefined, name: string): T | undefined {
+    return this.#held.get(`${namespace ?? ''}/${name}`)?.value;
+  }
+
+  values(): T[] {
+    return Array.from(this.#held.values(), ({ value }) => value);
+  }
+
+  #hold(object: KubeObject): Held<T> {
+    return {
+      uid: object.metadata.uid,
+      resourceVersion: object.metadata.resourceVersion,
+      value: this.#options.keep(object),
+    };
+  }
+
+  #set(key: string, now: Held<T> | undefined): void {
+    const before = this.#held.get(key);
+    if (now) this.#held.set(key, now);
+    else this.#held.delete(key);
+    this.#announce(now, before);
+  }
+
+  /** Fills a spare map and swaps it in, so that a list that fails halfway changes nothing. */
+  async #replace(pages: AsyncIterable<KubeObject[]>): Promise<void> {
+    const fresh = new Map<string, Held<T>>();
+    for await (const page of pages) {
+      for (const object of page) {
+        const key = keyOfObject(object);
+        const known = this.#held.get(key);
+        const same = known?.uid === object.metadata.uid && known?.resourceVersion === object.metadata.resourceVersion;
+        fresh.set(key, known && same ? known : this.#hold(object));
+      }
+    }
+    const old = this.#held;
+    this.#held = fresh;
+    this.#listed = true;
+    for (const [key, before] of old) if (!fresh.has(key)) this.#announce(undefined, before);
+    for (const [key, now] of fresh) this.#announce(now, old.get(key));
+    for (const { resolve } of this.#waiting.splice(0)) resolve();
+  }
+
+  #announce(now: Held<T> | undefined, before: Held<T> | undefined): void {
+    const { onChange } = this.#options;
+    if (!onChange || now === before) return;
+    if (now && before && now.uid !== before.uid) {
+      onChange(undefined, before.value);
+      onChange(now.value, undefined);
+    } else onChange(now?.value, before?.value);
+  }
+
+  #fail(error: unknown): void {
+    this.#lastError = error;
+    for (const { reject } of this.#waiting.splice(0)) reject(error);
+  }
+}
+
+function keyOfObject({ metadata }: KubeObject): string {
+  return `${metadata.namespace ?? ''}/${metadata.name}`;
+}

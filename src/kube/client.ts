@@ -1,0 +1,241 @@
+import type { IncomingMessage } from 'node:http';
+import type { ListMeta } from 'kubernetes-types/meta/v1.js';
+import { UserError } from '../base/errors.ts';
+import { type ClusterConfig, type ClusterOptions, loadClusterConfig } from './config.ts';
+import { apiPath, Discovery } from './discovery.ts';
+import { ApiError, ignoring } from './errors.ts';
+import { type KindRef, type KubeObject, type ObjectRef, refOf } from './objects.ts';
+import { readBody, Transport } from './transport.ts';
+
+type Query = Record<string, string | number | boolean | undefined>;
+
+export interface RequestOptions {
+  query?: Query;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+  silenceMs?: number;
+}
+
+export interface ListOptions {
+  /** All namespaces if absent. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Leaves out all but `metadata`, on the server. */
+  metadataOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface WriteOptions {
+  subresource?: string;
+  /** `opwright` unless given. */
+  fieldManager?: string;
+  dryRun?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface DeleteOptions {
+  preconditions?: { uid?: string; resourceVersion?: string };
+  /** `Background` unless given, since a Job would otherwise orphan its pods. */
+  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan';
+  gracePeriodSeconds?: number;
+  signal?: AbortSignal;
+}
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+};
+const PAGE_SIZE = 250;
+
+export function connect(options: ClusterOptions = {}): KubeClient {
+  return new KubeClient(loadClusterConfig(options));
+}
+
+export function acceptMetadata(as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+  return `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`;
+}
+
+/**
+ * Requests by kind and name. A refusal is an `ApiError`; a kind that is not served is a 404 like a missing object.
+ * A namespaced object without a namespace is taken to be in the client's.
+ */
+export class KubeClient {
+  readonly config: ClusterConfig;
+  readonly transport: Transport;
+  readonly discovery = new Discovery((path) => this.request('GET', path));
+
+  constructor(config: ClusterConfig, userAgent = 'opwright') {
+    this.config = config;
+    this.transport = new Transport(config, userAgent);
+  }
+
+  get namespace(): string {
+    return this.config.namespace;
+  }
+
+  /** The body of a successful answer as a stream, for watches and logs. */
+  async stream(method: string, path: string, options: RequestOptions = {}): Promise<IncomingMessage> {
+    const {
+      query = {},
+      body,
+      contentType = 'application/json',
+      accept = 'application/json, */*',
+      signal,
+      silenceMs,
+    } = options;
+    const pairs = Object.entries(query).flatMap(([key, value]): [string, string][] =>
+      value === undefined ? [] : [[key, String(value)]],
+    );
+    const response = await this.transport.send({
+      method,
+      path: pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path,
+      headers: { accept, ...(body !== undefined && { 'content-type': contentType }) },
+      body: body === undefined ? undefined : JSON.stringify(body),
+      signal,
+      silenceMs,
+    });
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    throw new ApiError(status, (await readBody(response)).toString(), response.headers['retry-after']);
+  }
+
+  async request<T>(method: string, path: string, options?: RequestOptions): Promise<T> {
+    const text = (await readBody(await this.stream(method, path, options))).toString();
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      throw new UserError({
+        code: 'cluster/not-kubernetes',
+        message: `${this.config.server.origin}${path} did not answer with JSON.`,
+        fix: "Check that the kubeconfig's server is a Kubernetes API server.",
+      });
+    }
+  }
+
+  /** The path of a collection; across namespaces if none is given. */
+  async collectionPath(kind: KindRef, namespace?: string): Promise<string> {
+    const { namespaced, plural } = await this.discovery.resource(kind);
+    return `${apiPath(kind.apiVersion)}${namespaced && namespace ? `/namespaces/${segment(namespace)}` : ''}/${plural}`;
+  }
+
+  async objectPath(ref: ObjectRef, subresource?: string): Promise<string> {
+    const collection = await this.collectionPath(ref, ref.namespace || this.namespace);
+    return `${collection}/${segment(ref.name)}${subresource ? `/${subresource}` : ''}`;
+  }
+
+  async get<T = KubeObject>(
+    ref: ObjectRef,
+    options: { metadataOnly?: boolean; signal?: AbortSignal } = {},
+  ): Promise<T> {
+    const accept = options.metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
+    const object = await this.request<T>('GET', await this.objectPath(ref), { accept, signal: options.signal });
+    return { ...object, apiVersion: ref.apiVersion, kind: ref.kind };
+  }
+
+  /** As `get`, but undefined if there is no such object. */
+  find<T = KubeObject>(
+    ref: ObjectRef,
+    options?: { metadataOnly?: boolean; signal?: AbortSignal },
+  ): Promise<T | undefined> {
+    return this.get<T>(ref, options).catch(ignoring(404));
+  }
+
+  async list<T = KubeObject>(kind: KindRef, options: ListOptions = {}): Promise<T[]> {
+    const all: T[] = [];
+    for await (const { items } of this.pages<T>(kind, options)) all.push(...items);
+    return all;
+  }
+
+  /** A list, a page at a time, so that a caller can keep less than the whole. */
+  async *pages<T = KubeObject>(
+    kind: KindRef,
+    options: ListOptions = {},
+  ): AsyncGenerator<{ items: T[]; resourceVersion: string }> {
+    const { namespace, labelSelector, fieldSelector, metadataOnly, signal } = options;
+    const path = await this.collectionPath(kind, namespace);
+    const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
+    let next: string | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+      const page = await this.request<{ items: T[] | null; metadata: ListMeta }>('GET', path, {
+        query,
+        accept,
+        signal,
+      });
+      const items = (page.items ?? []).map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind }));
+      yield { items, resourceVersion: page.metadata.resourceVersion ?? '' };
+      next = page.metadata.continue;
+    } while (next);
+  }
+
+  async create<T = KubeObject>(
+    object: KindRef & { metadata?: { namespace?: string } },
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const path = await this.collectionPath(object, object.metadata?.namespace || this.namespace);
+    return this.request('POST', path, { body: object, query: writeQuery(options), signal: options.signal });
+  }
+
+  /** Replaces an object; with a `resourceVersion`, only if it is still current. */
+  async update<T = KubeObject>(object: KubeObject, options: WriteOptions = {}): Promise<T> {
+    const path = await this.objectPath(refOf(object), options.subresource);
+    return this.request('PUT', path, { body: object, query: writeQuery(options), signal: options.signal });
+  }
+
+  /** Server-side apply, which takes fields from other managers unless `force` is false. */
+  async apply<T = KubeObject>(object: KubeObject, options: WriteOptions & { force?: boolean } = {}): Promise<T> {
+    return this.request('PATCH', await this.objectPath(refOf(object), options.subresource), {
+      body: object,
+      contentType: 'application/apply-patch+yaml',
+      query: { ...writeQuery(options), force: options.force ?? true },
+      signal: options.signal,
+    });
+  }
+
+  async patch<T = KubeObject>(
+    ref: ObjectRef,
+    patch: unknown,
+    options: WriteOptions & { type?: keyof typeof PATCH_TYPES } = {},
+  ): Promise<T> {
+    return this.request('PATCH', await this.objectPath(ref, options.subresource), {
+      body: patch,
+      contentType: PATCH_TYPES[options.type ?? 'merge'],
+      query: writeQuery(options),
+      signal: options.signal,
+    });
+  }
+
+  /** Asks for deletion, and tells whether there was such an object. Finalizers may keep it for a while. */
+  async delete(ref: ObjectRef, { signal, ...options }: DeleteOptions = {}): Promise<boolean> {
+    try {
+      await this.request('DELETE', await this.objectPath(ref), {
+        body: { propagationPolicy: 'Background', ...options },
+        signal,
+      });
+      return true;
+    } catch (error) {
+      return ignoring(404)(error) ?? false;
+    }
+  }
+
+  /** Ends open connections, watches too. */
+  close(): Promise<void> {
+    return this.transport.close();
+  }
+}
+
+function writeQuery({ fieldManager = 'opwright', dryRun }: WriteOptions): Query {
+  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+}
+
+/** Names come from users, so none may step out of its place in the path. */
+function segment(name: string): string {
+  if (name === '' || name === '.' || name === '..' || name.includes('/')) {
+    throw new ApiError(400, JSON.stringify({ reason: 'BadRequest', message: `"${name}" is not a valid name.` }));
+  }
+  return encodeURIComponent(name);
+}

@@ -1,0 +1,116 @@
+import type { Pod } from 'kubernetes-types/core/v1.js';
+import { dig, type JsonObject, records } from '../base/json.ts';
+import { groupOf, type KindRef, type KubeObject } from './objects.ts';
+
+type Judge = (object: KubeObject) => string | undefined;
+
+const count = (object: KubeObject, ...path: string[]) => Number(dig(object, ...path) ?? 0);
+const wanted = (object: KubeObject) => Number(dig(object, 'spec', 'replicas') ?? 1);
+const shortOf = (have: number, want: number, what: string) =>
+  have < want ? `${have} of ${want} pods are ${what}` : undefined;
+const rollsOut = (object: KubeObject) => dig(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+
+export function conditionOf(object: object, type: string): JsonObject | undefined {
+  return records(dig(object, 'status', 'conditions')).find((condition) => condition.type === type);
+}
+
+/** The words of a condition, if it has this status. */
+function said(object: object, type: string, status: 'True' | 'False'): string | undefined {
+  const condition = conditionOf(object, type);
+  if (condition?.status !== status) return undefined;
+  return [condition.reason, condition.message].filter((text) => typeof text === 'string' && text).join(': ') || type;
+}
+
+const unseen: Judge = (object) =>
+  count(object, 'status', 'observedGeneration') < (object.metadata.generation ?? 0)
+    ? 'its controller has not seen the change yet'
+    : undefined;
+
+const replicaSet: Judge = (object) =>
+  unseen(object) ??
+  said(object, 'ReplicaFailure', 'True') ??
+  shortOf(count(object, 'status', 'availableReplicas'), wanted(object), 'available');
+
+const JUDGES: Record<string, Judge> = {
+  'apps/Deployment': (object) =>
+    unseen(object) ??
+    said(object, 'ReplicaFailure', 'True') ??
+    said(object, 'Progressing', 'False') ??
+    shortOf(count(object, 'status', 'availableReplicas'), wanted(object), 'available') ??
+    shortOf(
+      count(object, 'status', 'updatedReplicas'),
+      Math.max(wanted(object), count(object, 'status', 'replicas')),
+      'up to date',
+    ),
+  'apps/StatefulSet': (object) => {
+    const updating = rollsOut(object)
+      ? wanted(object) - count(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition')
+      : 0;
+    return (
+      unseen(object) ??
+      shortOf(count(object, 'status', 'readyReplicas'), wanted(object), 'ready') ??
+      shortOf(count(object, 'status', 'updatedReplicas'), updating, 'up to date')
+    );
+  },
+  'apps/DaemonSet': (object) => {
+    const desired = count(object, 'status', 'desiredNumberScheduled');
+    return (
+      unseen(object) ??
+      shortOf(count(object, 'status', 'numberAvailable'), desired, 'available') ??
+      shortOf(count(object, 'status', 'updatedNumberScheduled'), rollsOut(object) ? desired : 0, 'up to date')
+    );
+  },
+  'apps/ReplicaSet': replicaSet,
+  '/ReplicationController': replicaSet,
+  'batch/Job': (object) => {
+    if (said(object, 'Complete', 'True') || dig(object, 'spec', 'suspend') === true) return undefined;
+    return said(object, 'Failed', 'True') ?? 'it has not completed';
+  },
+  '/Pod': (object) => {
+    if (dig(object, 'status', 'phase') === 'Succeeded' || said(object, 'Ready', 'True')) return undefined;
+    return podProblem(object as Pod) ?? 'it is starting';
+  },
+  'apiextensions.k8s.io/CustomResourceDefinition': (object) =>
+    said(object, 'NamesAccepted', 'False') ??
+    (said(object, 'Established', 'True') ? undefined : 'it is not established'),
+};
+
+/** Whether `whyNotReady` needs more of this kind than its metadata. Custom kinds may have a `Ready` condition. */
+export function hasReadiness({ apiVersion, kind }: KindRef): boolean {
+  const group = groupOf(apiVersion);
+  return `${group}/${kind}` in JUDGES || (group.includes('.') && !/^[^.]+(?:\.authorization)?\.k8s\.io$/.test(group));
+}
+
+/**
+ * What keeps an object from being ready, or undefined if nothing does. Claims and load balancers are not judged:
+ * a claim may wait for its first pod, and a pod that lacks its volume shows in its workload.
+ */
+export function whyNotReady(object: KubeObject): string | undefined {
+  if (object.metadata.deletionTimestamp) return 'it is being deleted';
+  const judge = JUDGES[`${groupOf(object.apiVersion)}/${object.kind}`];
+  return judge ? judge(object) : said(object, 'Ready', 'False');
+}
+
+const STARTING = new Set(['ContainerCreating', 'PodInitializing']);
+
+/** The cluster's own reason why a pod does not run, or undefined while it runs or is merely starting. */
+export function podProblem(pod: Pod): string | undefined {
+  const { status = {} } = pod;
+  for (const { name, state, lastState } of [
+    ...(status.initContainerStatuses ?? []),
+    ...(status.containerStatuses ?? []),
+  ]) {
+    const ended = state?.terminated ?? lastState?.terminated;
+    const exit = ended?.exitCode
+      ? `exited with code ${ended.exitCode}${ended.reason ? ` (${ended.reason})` : ''}`
+      : undefined;
+    const { reason, message } = state?.waiting ?? {};
+    if (reason && !STARTING.has(reason)) {
+      const detail = reason === 'CrashLoopBackOff' ? (exit ?? message) : message;
+      return `container ${name}: ${reason}${detail ? `: ${detail}` : ''}`;
+    }
+    if (state?.terminated && exit) return `container ${name} ${exit}`;
+  }
+  if (status.phase === 'Failed') return [status.reason ?? 'Failed', status.message].filter(Boolean).join(': ');
+  return said(pod, 'PodScheduled', 'False');
+}

@@ -1,0 +1,125 @@
+import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { codeOf, messageOf, UserError } from '../base/errors.ts';
+import { agentFor } from '../base/proxy.ts';
+import { sleep } from '../base/time.ts';
+import type { ClusterConfig } from './config.ts';
+import type { Credentials } from './credentials.ts';
+
+export interface WireRequest {
+  method: string;
+  /** With its query. */
+  path: string;
+  headers?: OutgoingHttpHeaders;
+  body?: string | Uint8Array;
+  signal?: AbortSignal;
+  /** How long the connection may stay silent, also in the body. 0 is for ever. */
+  silenceMs?: number;
+}
+
+/** Just above the API server's own limit for a request. */
+const DEFAULT_SILENCE_MS = 65_000;
+const MAX_ATTEMPTS = 6;
+
+/** Sends requests to one API server with current credentials, and waits out its throttling. */
+export class Transport {
+  /** Called for each attempt, with `<error>` if no answer came. */
+  onResponse: (method: string, code: string) => void = () => {};
+  readonly #config: ClusterConfig;
+  readonly #userAgent: string;
+  #agent: Promise<Agent> | undefined;
+  #tls: { cert?: string; context: SecureContext } | undefined;
+
+  constructor(config: ClusterConfig, userAgent: string) {
+    this.#config = config;
+    this.#userAgent = userAgent;
+  }
+
+  /** Resolves with any final answer, also a refusal. The caller must consume it. */
+  async send(request: WireRequest): Promise<IncomingMessage> {
+    let refused = false;
+    for (let attempt = 1; ; attempt++) {
+      const response = await this.#attempt(request, await this.#config.credentials(refused), attempt < MAX_ATTEMPTS);
+      if (!response) continue;
+      const status = response.statusCode ?? 0;
+      const retryAfter = Number(response.headers['retry-after']);
+      const throttled = status === 429 || (status >= 500 && retryAfter >= 0);
+      // A 429 without Retry-After is an answer, such as a refused eviction, unless it was a read.
+      const wait = throttled && (retryAfter >= 0 || request.method === 'GET');
+      if (attempt >= MAX_ATTEMPTS || !(wait || (status === 401 && !refused))) return response;
+      response.resume();
+      refused = status === 401;
+      if (wait) await sleep(Math.min(retryAfter >= 0 ? retryAfter : 1, 60) * 1000, request.signal);
+    }
+  }
+
+  async close(): Promise<void> {
+    (await this.#agent)?.destroy();
+  }
+
+  /** Resolves with nothing if the server had closed the idle connection that was used, so that another is tried. */
+  async #attempt(
+    request: WireRequest,
+    credentials: Credentials,
+    mayRetry: boolean,
+  ): Promise<IncomingMessage | undefined> {
+    const { server, tls, proxy } = this.#config;
+    const { method, path, body, signal, silenceMs = DEFAULT_SILENCE_MS } = request;
+    const agent = await (this.#agent ??= agentFor(server, proxy));
+    const secure = server.protocol === 'https:';
+    const options = {
+      agent,
+      method,
+      path: server.pathname.replace(/\/$/, '') + path,
+      headers: { 'user-agent': this.#userAgent, ...request.headers, ...credentials.headers },
+      signal,
+      timeout: silenceMs,
+      ...(secure && {
+        servername: tls.servername,
+        rejectUnauthorized: tls.rejectUnauthorized,
+        secureContext: this.#secureContext(credentials, agent),
+      }),
+    };
+    return new Promise((resolve, reject) => {
+      let answer: IncomingMessage | undefined;
+      const outgoing = (secure ? httpsRequest : httpRequest)(server, options, (response) => {
+        this.onResponse(method, String(response.statusCode));
+        resolve((answer = response));
+      });
+      outgoing.on('timeout', () => (answer ?? outgoing).destroy(new Error(`no answer for ${silenceMs / 1000} s`)));
+      outgoing.on('error', (cause) => {
+        if (answer) return;
+        if (signal?.aborted) return reject(signal.reason);
+        this.onResponse(method, '<error>');
+        const stale = outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(codeOf(cause) ?? '');
+        if (stale && mayRetry && method !== 'POST') resolve(undefined);
+        else reject(unreachable(server, cause));
+      });
+      outgoing.end(body);
+    });
+  }
+
+  /** Parsing the certificates once saves a millisecond for each connection. */
+  #secureContext({ cert, key }: Credentials, agent: Agent): SecureContext {
+    if (this.#tls && this.#tls.cert === cert) return this.#tls.context;
+    if (this.#tls) agent.destroy(); // Open connections still speak as the old certificate.
+    this.#tls = { cert, context: createSecureContext({ ca: this.#config.tls.ca, cert, key }) };
+    return this.#tls.context;
+  }
+}
+
+export async function readBody(message: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of message) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks);
+}
+
+function unreachable(server: URL, cause: unknown): UserError {
+  return new UserError({
+    code: 'cluster/unreachable',
+    message: `Cannot reach the cluster at ${server.origin}: ${messageOf(cause)}`,
+    fix: 'Check that it is running and that the kubeconfig and context are the right ones.',
+    cause,
+  });
+}

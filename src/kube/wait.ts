@@ -1,0 +1,42 @@
+import { Cache } from './cache.ts';
+import type { KubeClient } from './client.ts';
+import { hasStatus } from './errors.ts';
+import type { KubeObject, ObjectRef } from './objects.ts';
+
+/**
+ * Watches one object until `check` gives something truthy, which is returned. `check` sees undefined while the object
+ * or its kind is absent, and may throw to give up. Rejects with the signal's reason.
+ */
+export async function waitFor<T>(
+  client: KubeClient,
+  ref: ObjectRef,
+  check: (object: KubeObject | undefined) => T | undefined | false,
+  signal?: AbortSignal,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const done = new AbortController();
+  try {
+    return await new Promise<T>((resolve, reject) => {
+      const look = (object: KubeObject | undefined) => {
+        try {
+          const result = check(object);
+          if (result) resolve(result);
+        } catch (error) {
+          reject(error);
+        }
+      };
+      signal?.addEventListener('abort', () => reject(signal.reason), { signal: done.signal });
+      const cache: Cache<KubeObject> = new Cache(client, ref, {
+        namespace: ref.namespace || client.namespace,
+        fieldSelector: `metadata.name=${ref.name}`,
+        signal: done.signal,
+        keep: (object) => object,
+        onChange: look,
+        onOpen: () => cache.values().length === 0 && look(undefined),
+        onError: (error) => (hasStatus(error, 401, 403) ? reject(error) : hasStatus(error, 404) && look(undefined)),
+      });
+    });
+  } finally {
+    done.abort();
+  }
+}
