@@ -1,0 +1,84 @@
+import { dig } from '../base/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import {
+  DEPLOYMENT,
+  mainContainer,
+  type Search,
+  sightApis,
+  type Sighting,
+  sightObject,
+  stateOf,
+} from './components.ts';
+import { isOpenShift } from './identity.ts';
+import type { ClusterType, OlmFacts } from './types.ts';
+
+const UPSTREAM = { controllers: 'olm', catalogs: 'olm', operators: 'operators' };
+const OPENSHIFT = {
+  controllers: 'openshift-operator-lifecycle-manager',
+  catalogs: 'openshift-marketplace',
+  operators: 'openshift-operators',
+};
+
+const CSV = { apiVersion: 'operators.coreos.com/v1alpha1', kind: 'ClusterServiceVersion' };
+const OPERATOR_GROUP = { apiVersion: 'operators.coreos.com/v1', kind: 'OperatorGroup' };
+const CLUSTER_OPERATOR = { apiVersion: 'config.openshift.io/v1', kind: 'ClusterOperator' };
+
+export async function inspectOlmV0(search: Search, type: ClusterType): Promise<OlmFacts> {
+  const usual = [OPENSHIFT.controllers, UPSTREAM.controllers];
+  const controller = (name: string) => sightObject(search, { ...DEPLOYMENT, name, usual, elsewhere: true });
+  const [early, late, olm, catalog] = await Promise.all([
+    sightApis(search, CSV.apiVersion, ['catalogsources', 'clusterserviceversions', 'installplans', 'subscriptions']),
+    sightApis(search, OPERATOR_GROUP.apiVersion, ['operatorgroups']),
+    controller('olm-operator'),
+    controller('catalog-operator'),
+  ]);
+  const found = (olm.object ?? catalog.object)?.metadata.namespace;
+  const builtIn = found ? found === OPENSHIFT.controllers : isOpenShift(type);
+  const defaults = builtIn ? OPENSHIFT : UPSTREAM;
+  const controllers = found ?? defaults.controllers;
+  const [packages, group, hosted] = await Promise.all([
+    sightObject(search, { ...CSV, name: 'packageserver', usual: [controllers] }),
+    sightObject(search, { ...OPERATOR_GROUP, name: 'global-operators', usual: [defaults.operators], elsewhere: true }),
+    builtIn && !found ? sightHostedControllers(search) : undefined,
+  ]);
+  // MicroShift runs no package server.
+  const running = hosted ?? (type === 'microshift' ? [olm, catalog] : [olm, catalog, packages]);
+  const components = [...early, ...late, ...running].map(({ component }) => ({
+    ...component,
+    ...(component.kind === 'Deployment' && { namespace: component.namespace ?? controllers }),
+  }));
+  const state = stateOf(components);
+  if (state === 'absent') return { state, builtIn, namespaces: {}, components: [] };
+  return {
+    state,
+    builtIn,
+    version: versionOf(packages.object),
+    namespaces: {
+      controllers,
+      catalogs: catalogNamespace(catalog.object) ?? (builtIn ? defaults.catalogs : controllers),
+      operators: group.object?.metadata.namespace ?? defaults.operators,
+    },
+    components,
+  };
+}
+
+/** With a hosted control plane, OLM runs outside the cluster and only reports into it. */
+async function sightHostedControllers(search: Search): Promise<Sighting[] | undefined> {
+  const sightings = await Promise.all(
+    ['', '-catalog', '-packageserver'].map((suffix) =>
+      sightObject(search, { ...CLUSTER_OPERATOR, name: `operator-lifecycle-manager${suffix}`, usual: [undefined] }),
+    ),
+  );
+  return sightings.some(({ object }) => object) ? sightings : undefined;
+}
+
+function versionOf(packageServer: KubeObject | undefined): string | undefined {
+  const version = packageServer?.metadata.labels?.['olm.version'] ?? dig(packageServer, 'spec', 'version');
+  return typeof version === 'string' ? version.replace(/^v/, '') : undefined;
+}
+
+/** The catalog controller takes it as `--namespace`, in any of Go's spellings of a flag. */
+function catalogNamespace(deployment: KubeObject | undefined): string | undefined {
+  const args = dig(mainContainer(deployment), 'args');
+  return Array.isArray(args) ? /(?:^| )--?(?:namespace|n)[ =]([a-z0-9-]+)/.exec(args.join(' '))?.[1] : undefined;
+}
