@@ -1,0 +1,47 @@
+import type { Files } from '../base/files.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import type { Crd } from './crd.ts';
+import type { ClusterServiceVersion } from './csv.ts';
+
+const PREFIX = 'operators.operatorframework.io.bundle';
+
+/** The keys of `metadata/annotations.yaml`, which are also the labels of the bundle's image. */
+export const ANNOTATIONS = {
+  mediaType: `${PREFIX}.mediatype.v1`,
+  manifests: `${PREFIX}.manifests.v1`,
+  metadata: `${PREFIX}.metadata.v1`,
+  package: `${PREFIX}.package.v1`,
+  channels: `${PREFIX}.channels.v1`,
+  defaultChannel: `${PREFIX}.channel.default.v1`,
+  openShiftVersions: 'com.redhat.openshift.versions',
+} as const;
+
+/** An item of `dependencies.yaml` or `properties.yaml`. */
+export interface TypedValue {
+  type: string;
+  value: unknown;
+}
+
+/** One release of an operator. Fields that the types require are there, if only as empty text. */
+export interface Bundle {
+  /** The folder or image that it came from. */
+  path: string;
+  packageName: string;
+  channels: string[];
+  defaultChannel?: string;
+  /** Empty in the package-manifests layout. */
+  annotations: Record<string, string>;
+  csv: ClusterServiceVersion;
+  crds: Crd[];
+  /** Every manifest that is neither the CSV nor a CRD. */
+  objects: KubeObject[];
+  dependencies: TypedValue[];
+  properties: TypedValue[];
+  /** As they were read, relative to `path`. */
+  files: Files;
+}
+
+/** The CSV, the CRDs and the other objects. */
+export function manifestsOf(bundle: Bundle): KubeObject[] {
+  return [bundle.csv, ...bundle.crds, ...bundle.objects];
+}
