@@ -1,5 +1,6 @@
-import { dig, records } from '../base/json.ts';
-import { parseRange, parseVersion } from '../bundle/versions.ts';
+import { compareText, dig, records } from '../base/json.ts';
+import { compareVersions, parseRange, parseVersion } from '../bundle/versions.ts';
+import type { BundleOrder } from './channel.ts';
 import type { BundleBlob, ChannelEntry } from './types.ts';
 
 export interface Edge {
@@ -10,9 +11,26 @@ export interface Edge {
 
 /** The version in a bundle's `olm.package` property, or empty text. */
 export function versionOf(bundle: BundleBlob): string {
+  return packageField(bundle, 'version');
+}
+
+function packageField(bundle: BundleBlob, field: 'version' | 'release'): string {
   const property = records(bundle.properties).find(({ type }) => type === 'olm.package');
-  const version = dig(property, 'value', 'version');
-  return typeof version === 'string' ? version : '';
+  const value = dig(property, 'value', field);
+  return typeof value === 'string' ? value : '';
+}
+
+/** By version, then by rebuild: the `release` field, or else build metadata. Unknown names sort first. */
+export function bundleOrder(bundles: readonly BundleBlob[]): BundleOrder {
+  const keys = new Map(
+    bundles.map((bundle) => {
+      const rebuild = packageField(bundle, 'release') || versionOf(bundle).split('+')[1];
+      return [bundle.name, [parseVersion(versionOf(bundle)), rebuild && parseVersion(`0.0.0-${rebuild}`)]];
+    }),
+  );
+  const by = (part: number, a: string, b: string) =>
+    compareVersions(keys.get(a)?.[part] ?? '', keys.get(b)?.[part] ?? '');
+  return (a, b) => by(0, a, b) || by(1, a, b) || compareText(a, b);
 }
 
 /**
