@@ -1,64 +1,49 @@
-import { CORE_SCHEMA, dump, FAILSAFE_SCHEMA, loadAll, Type, YAMLException } from 'js-yaml';
+// YAML as Kubernetes and Helm read it: version 1.1 in the reading of Go's yaml.v2, then turned into JSON.
+import { dump, loadAll, type LoadOptions, YAMLException } from 'js-yaml';
 import { UserError } from './errors.ts';
 import { readText } from './files.ts';
+import { dig } from './json.ts';
+import { goListener, lineListener, type LineTable, tabListener } from './yaml-listeners.ts';
+import { GO_SCHEMA, TEXT_SCHEMA, WRITE_SCHEMA } from './yaml-scalars.ts';
 
-const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
-const FALSE = /^(?:n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
-const INTEGER = /^([-+]?)(?:0[xX]([\da-fA-F]+)|0[oO]?([0-7]+)|0[bB]([01]+)|(0|[1-9]\d*))$/;
-const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
+export const MAX_DEPTH = 500;
+/** What aliases may add to a document, in characters; each value counts as `NODE_WEIGHT` more than its text. */
+const MAX_EXPANSION = 32_000_000;
+const NODE_WEIGHT = 32;
+const MAX_REPAIRS = 200;
 
-function goNumber(text: string): number | undefined {
-  if (!/^[-+.\d]/.test(text)) return undefined;
-  const plain = text.replaceAll('_', '');
-  const [, sign, hex, octal, binary, decimal] = INTEGER.exec(plain) ?? [];
-  const digits = hex ?? octal ?? binary ?? decimal;
-  if (digits) return (sign === '-' ? -1 : 1) * parseInt(digits, hex ? 16 : octal ? 8 : binary ? 2 : 10) || 0;
-  return FLOAT.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : undefined;
+export class YamlError extends UserError {
+  readonly reason: string;
+  readonly line: number;
+
+  constructor(source: string, reason: string, line = 1) {
+    super({ code: 'yaml/invalid', message: `${source}:${line}: ${reason}.`, fix: 'Correct the YAML there.' });
+    this.reason = reason;
+    this.line = line;
+  }
 }
 
-const scalar = (tag: string, resolve: (text: string) => boolean, construct?: (text: string) => unknown) =>
-  new Type(`tag:yaml.org,2002:${tag}`, {
-    kind: 'scalar',
-    resolve: (text: string | null) => resolve(text ?? ''),
-    construct,
-  });
+export interface YamlOptions {
+  /** Keeps `1.10` and `yes` as text, for files whose values can be nothing else. */
+  scalarsAsText?: boolean;
+  /** Told of the first key that is given twice. The last value counts. */
+  onDuplicateKey?: (line: number) => void;
+}
 
-const goScalars = [
-  scalar(
-    'null',
-    (text) => /^(?:|~|null|Null|NULL)$/.test(text),
-    () => null,
-  ),
-  scalar(
-    'bool',
-    (text) => TRUE.test(text) || FALSE.test(text),
-    (text) => TRUE.test(text),
-  ),
-  scalar('int', (text) => goNumber(text) !== undefined, goNumber),
-  scalar('float', (text) => goNumber(text) !== undefined, goNumber),
-  scalar('merge', (text) => text === '<<'),
-];
-const READ_SCHEMA = FAILSAFE_SCHEMA.extend({ implicit: goScalars });
-
-// The writer quotes any string that some implicit type would claim.
-const WRITE_SCHEMA = CORE_SCHEMA.extend({
-  implicit: [scalar('ambiguous', (text) => goNumber(text) !== undefined || /^(?:\d{4}-\d\d?-\d\d?|<<$|=$)/.test(text))],
-});
-
-/** Every non-empty document in the text, read as Kubernetes reads YAML. `source` names the text in errors. */
-export function parseYamlDocuments(text: string, source: string): unknown[] {
-  try {
-    return loadAll(text, null, { schema: READ_SCHEMA, json: true }).filter((document) => document != null);
-  } catch (cause) {
-    if (!(cause instanceof YAMLException)) throw cause;
-    const where = cause.mark ? `${source}:${cause.mark.line + 1}` : source;
-    throw new UserError({
-      code: 'yaml/invalid',
-      message: `${where}: ${cause.reason}.`,
-      fix: 'Correct the YAML there.',
-      cause,
-    });
-  }
+/** Every non-empty document in the text. No two places share an object. `source` names the text in errors. */
+export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
+  const schema = options.scalarsAsText ? TEXT_SCHEMA : GO_SCHEMA;
+  const documents = load(text, source, () => ({ schema, listener: goListener() }), options.onDuplicateKey);
+  if (text.includes('\n\t')) load(text, source, () => ({ schema, listener: tabListener() }));
+  const alias = text.includes('&') ? /(?:^|[\s[{,])\*[\w-]/.exec(text) : null;
+  if (!alias) return documents;
+  const { weight, depth } = measure(documents, new Map(), 0);
+  if (depth <= MAX_DEPTH && weight <= text.length * NODE_WEIGHT + MAX_EXPANSION) return unshare(documents) as unknown[];
+  const reason =
+    depth > MAX_DEPTH
+      ? `an alias holds itself or nests deeper than ${MAX_DEPTH} levels`
+      : 'its aliases expand to more than 32 MB';
+  throw new YamlError(source, reason, text.slice(0, alias.index + 1).split('\n').length);
 }
 
 /** The first document, or undefined if there is none. */
@@ -70,10 +55,99 @@ export function readYaml(path: string): unknown {
   return parseYaml(readText(path), path);
 }
 
+/**
+ * Finds lines in text that is known to parse. A path starts with the index of a non-empty document; where it leads
+ * nowhere, the line is that of its last step that exists.
+ */
+export function yamlLocator(text: string): (path: readonly (string | number)[]) => number {
+  const table: LineTable = new WeakMap();
+  const documents = load(text, '', () => ({ schema: GO_SCHEMA, listener: lineListener(table) }));
+  return ([index = 0, ...path]) => {
+    let node = dig(documents, index);
+    let line =
+      table
+        .get(node as object)
+        ?.values()
+        .next().value ?? 1;
+    for (const step of path) {
+      line = table.get(node as object)?.get(step) ?? line;
+      node = dig(node, step);
+    }
+    return line;
+  };
+}
+
 export function toYaml(value: unknown): string {
   return dump(value, { schema: WRITE_SCHEMA, lineWidth: -1, noRefs: true, skipInvalid: true });
 }
 
 export function toYamlStream(documents: readonly unknown[]): string {
   return documents.map(toYaml).join('---\n');
+}
+
+function load(
+  text: string,
+  source: string,
+  settings: () => LoadOptions,
+  onDuplicateKey?: (line: number) => void,
+): unknown[] {
+  // Files that were joined keep their byte order marks.
+  let input = text.includes('\uFEFF') ? text.replaceAll(/(?<=^|(?:^|\n)---.*\r?\n)\uFEFF/g, '') : text;
+  let json = !onDuplicateKey;
+  for (let repairs = 0; ; repairs++) {
+    try {
+      const options = { ...settings(), json, maxDepth: MAX_DEPTH, maxTotalMergeKeys: 1_000_000 };
+      return loadAll(input, null, options).filter((document) => document != null);
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      const line = (error.mark?.line ?? 0) + 1;
+      if (error.reason === 'duplicated mapping key') {
+        onDuplicateKey?.(line);
+        json = true;
+        continue;
+      }
+      const repaired = repairs < MAX_REPAIRS ? repair(input, error) : input;
+      const reason = error.reason.includes('maxDepth') ? `it nests deeper than ${MAX_DEPTH} levels` : error.reason;
+      if (repaired === input) throw new YamlError(source, reason, line);
+      input = repaired;
+    }
+  }
+}
+
+/** Respells, without moving a line, what Go reads and js-yaml refuses. Other text comes back as it is. */
+function repair(text: string, { reason, mark }: YAMLException): string {
+  if (reason === 'unknown escape sequence' && text.charAt(mark.position) === "'") {
+    return text.slice(0, mark.position - 1) + text.slice(mark.position);
+  }
+  if (reason === 'a line break is expected' && text.charAt(mark.position) === '#') {
+    return `${text.slice(0, mark.position)} ${text.slice(mark.position)}`;
+  }
+  return text;
+}
+
+interface Size {
+  weight: number;
+  depth: number;
+}
+
+/** The size that a value has once its aliases are copies, found without making them. */
+function measure(value: unknown, known: Map<object, Size>, level: number): Size {
+  if (typeof value !== 'object' || value === null) return { weight: NODE_WEIGHT + String(value).length, depth: 0 };
+  const endless = { weight: Infinity, depth: Infinity };
+  if (known.has(value) || level > MAX_DEPTH) return known.get(value) ?? endless;
+  known.set(value, endless);
+  const size = { weight: NODE_WEIGHT, depth: 1 };
+  for (const [key, item] of Object.entries(value)) {
+    const { weight, depth } = measure(item, known, level + 1);
+    size.weight += key.length + weight;
+    size.depth = Math.max(size.depth, depth + 1);
+  }
+  known.set(value, size);
+  return size;
+}
+
+function unshare(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(unshare);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unshare(item)]));
 }

@@ -67,11 +67,11 @@ const OPERATORS = new Map<string, (order: number) => boolean>([
  * `^` or `~`, versions are whole, and prereleases match by plain order.
  */
 export function parseRange(text: string): Range | undefined {
-  const words = text.replaceAll(/([<>=]) +/g, '$1').split(' ');
+  const words = text.match(/(?:[<>=] *|[^ ])+/g) ?? [];
   const alternatives: Range[][] = [[]];
   // OLM drops words of one character, so `1.0.0 - 2.0.0` parses, as a range that nothing is in.
   for (const word of words.filter(({ length }) => length > 1)) {
-    const comparisons = word === '||' ? [] : parseComparison(word);
+    const comparisons = word === '||' ? [] : parseComparison(word.replaceAll(' ', ''));
     if (!comparisons) return undefined;
     if (word === '||') alternatives.push([]);
     alternatives.at(-1)?.push(...comparisons);
