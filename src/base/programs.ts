@@ -6,7 +6,7 @@ import type { Progress } from './progress.ts';
 export type ProgramName = 'helm' | 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kubectl';
 
 /** The path of an outside program. */
-export async function findProgram(name: ProgramName, _progress?: Progress): Promise<string> {
+export async function findProgram(name: ProgramName, _progress?: Progress, _signal?: AbortSignal): Promise<string> {
   const variable = `OPWRIGHT_${name.toUpperCase().replaceAll('-', '_')}`;
   const onPath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name));
   const found = process.env[variable] ?? onPath.find((path) => existsSync(path));

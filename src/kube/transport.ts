@@ -72,7 +72,13 @@ export class Transport {
       agent,
       method,
       path: server.pathname.replace(/\/$/, '') + path,
-      headers: { 'user-agent': this.#userAgent, ...request.headers, ...credentials.headers },
+      headers: {
+        'user-agent': this.#userAgent,
+        // Node frames the body of a DELETE only if it is given a length.
+        ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
+        ...request.headers,
+        ...credentials.headers,
+      },
       signal,
       timeout: silenceMs,
       ...(secure && {
