@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { createConnection, createServer } from 'node:net';
 import { dirname } from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import { dig } from '../base/json.ts';
@@ -18,12 +18,14 @@ const SIGNING_KEY = 'service-accounts.key';
 const SYSTEM = { user: 'opwright:sandbox', kubeconfig: 'system.kubeconfig' };
 
 /** Those that act on what charts make. The rest watch over nodes, clouds and metrics, and would only cost time. */
-const CONTROLLERS = [
-  ...['deployment', 'replicaset', 'replicationcontroller', 'statefulset', 'daemonset', 'job', 'cronjob'],
-  ...['ttl-after-finished', 'disruption', 'endpointslice', 'garbage-collector', 'namespace', 'resourcequota'],
-  ...['serviceaccount', 'serviceaccount-token', 'root-ca-certificate-publisher', 'clusterrole-aggregation'],
-  ...['persistentvolume-binder', 'persistentvolume-protection', 'persistentvolumeclaim-protection', 'ephemeral-volume'],
-].map((name) => `${name}-controller`);
+const CONTROLLERS = `
+  deployment replicaset replicationcontroller statefulset daemonset job cronjob ttl-after-finished disruption
+  endpointslice garbage-collector namespace resourcequota serviceaccount serviceaccount-token
+  root-ca-certificate-publisher clusterrole-aggregation
+  persistentvolume-binder persistentvolume-protection persistentvolumeclaim-protection ephemeral-volume`
+  .trim()
+  .split(/\s+/)
+  .map((name) => `${name}-controller`);
 
 const AUDIT_POLICY = {
   apiVersion: 'audit.k8s.io/v1',
@@ -115,7 +117,11 @@ export class ControlPlane {
       `--initial-advertise-peer-urls=unix://${ETCD.peer}`,
       `--initial-cluster=default=unix://${ETCD.peer}`,
     ];
-    return this.#etcd.start(args, () => post(ETCD.client, '/v3/maintenance/status', {}));
+    return this.#etcd.start(args, async () => {
+      const socket = createConnection({ path: ETCD.client });
+      await once(socket, 'connect');
+      socket.destroy();
+    });
   }
 
   #startApiServer(): Promise<void> {
