@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf, UserError } from './errors.ts';
 
@@ -60,6 +61,19 @@ export function writeFileAtomic(path: string, content: string | Uint8Array, mode
   } catch (cause) {
     if (existsSync(draft)) rmSync(draft);
     throw fileError('write', path, cause);
+  }
+}
+
+/** As `writeFileAtomic`, for content too large to hold. A failure of the source is passed on as it is. */
+export async function writeStreamAtomic(path: string, content: AsyncIterable<Uint8Array>): Promise<void> {
+  const draft = siblingOf(path);
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    await writeFile(draft, content);
+    renameSync(draft, path);
+  } catch (cause) {
+    if (existsSync(draft)) rmSync(draft);
+    throw cause instanceof Error && 'syscall' in cause ? fileError('write', path, cause) : cause;
   }
 }
 

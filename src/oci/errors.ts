@@ -1,0 +1,126 @@
+import { codeOf, messageOf, UserError } from '../base/errors.ts';
+import { dig, records } from '../base/json.ts';
+import { type Credentials, parseSecretJson } from './credentials.ts';
+
+/** A failed exchange with a registry, which knows whether another try may help. */
+export class RegistryError extends UserError {
+  /** How many tries it is worth in all. */
+  readonly tries: number;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(details: ConstructorParameters<typeof UserError>[0] & { tries?: number; retryAfterMs?: number }) {
+    super(details);
+    this.tries = details.tries ?? 1;
+    this.retryAfterMs = details.retryAfterMs;
+  }
+}
+
+const TRIES = 4;
+const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
+const PASSING_FAULTS = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'ERR_STREAM_PREMATURE_CLOSE']);
+// Distribution passes on the system's error as it is, where 28 is ENOSPC and 122 is EDQUOT.
+const FULL = /no space left|quota|insufficient storage|storage (?:limit|is full)|"Err":\s*(?:28|122)\b/i;
+
+export function stalled(host: string, ms: number): RegistryError {
+  return new RegistryError({
+    code: 'registry/stalled',
+    message: `The registry ${host} stalled: nothing moved for ${ms / 1000} s.`,
+    fix: 'Check the registry and the way to it, then run again. OPWRIGHT_REGISTRY_TIMEOUT=2m waits longer.',
+    tries: 2,
+  });
+}
+
+export function unreachable(host: string, cause: unknown): RegistryError {
+  const fault = codeOf(cause) ?? '';
+  if (/CERT|SIGNATURE|ISSUER/.test(fault)) {
+    return new RegistryError({
+      code: 'registry/untrusted',
+      message: `The certificate of ${host} is not trusted: ${messageOf(cause)}.`,
+      fix: `Save its authority's certificate as ~/.docker/certs.d/${host}/ca.crt, or name it in NODE_EXTRA_CA_CERTS.`,
+      cause,
+    });
+  }
+  const plain = /wrong version number|packet length too long/.test(messageOf(cause));
+  return new RegistryError({
+    code: 'registry/unreachable',
+    message: plain ? `The registry ${host} does not speak HTTPS.` : `Cannot reach ${host}: ${messageOf(cause).trim()}.`,
+    fix: plain
+      ? 'Add --insecure-registry to use plain HTTP.'
+      : "Check the registry's name, the network, and HTTPS_PROXY if you need a proxy.",
+    tries: PASSING_FAULTS.has(fault) ? TRIES : 1,
+    cause,
+  });
+}
+
+export function badAnswer(subject: string, what: string, tries = 1): RegistryError {
+  return new RegistryError({
+    code: 'registry/bad-answer',
+    message: `${subject}: ${what}.`,
+    fix: 'Check that the name is that of a container image, and that the registry and any proxy are sound.',
+    tries,
+  });
+}
+
+export interface Refusal {
+  /** Such as `push quay.io/example/operator`. */
+  action: string;
+  registry: string;
+  status: number;
+  body: string;
+  retryAfter?: string;
+  credentials?: Credentials;
+}
+
+/** Explains an unwanted status in the registry's own words. */
+export function refused({ action, registry, status, body, retryAfter, credentials }: Refusal): RegistryError {
+  const explain = (code: string, what: string, fix: string, tries = 1) =>
+    new RegistryError({
+      code: `registry/${code}`,
+      message: `Cannot ${action}: ${what} (${[`HTTP ${status}`, ...reasonsIn(body, credentials)].join(', ')}).`,
+      fix,
+      tries,
+      retryAfterMs: Number(retryAfter) * 1000 || Date.parse(retryAfter ?? '') - Date.now() || undefined,
+    });
+  const login = `\`docker login ${registry}\` (or podman login, or crane auth login)`;
+  if (status === 507 || (status !== 429 && FULL.test(body))) {
+    return explain('full', 'the registry is out of space or quota', 'Free space or raise the quota, then run again.');
+  }
+  if (status === 401 || status === 403) {
+    if (!credentials) {
+      const what = `no login for ${registry} was found, and the registry wants one`;
+      return explain('unauthorized', what, `Check the repository's name, and run ${login}.`);
+    }
+    const what = `the registry refused the login${credentials.username && ` of "${credentials.username}"`} from ${credentials.source}`;
+    return explain('unauthorized', what, `Check the password and the user's rights to the repository; run ${login}.`);
+  }
+  if (status === 404) return explain('not-found', 'the registry does not have it', 'Check the name and the tag.');
+  if (status === 413)
+    return explain('too-large', 'the upload is too large', 'Raise the limit of the registry or its proxy.');
+  if (status === 429) return explain('busy', 'too many requests', `Wait, or run ${login} for a higher limit.`, TRIES);
+  const tries = PASSING_STATUSES.has(status) ? TRIES : 1;
+  return explain(
+    'refused',
+    `the registry ${status < 500 ? 'refused' : 'failed'}`,
+    "See the registry's log and settings.",
+    tries,
+  );
+}
+
+function reasonsIn(body: string, credentials?: Credentials): string[] {
+  const answer = parseSecretJson(body);
+  const reasons = answer
+    ? records(answer.errors).map((error) =>
+        [error.code, error.message, dig(error, 'detail')].filter((part) => part && typeof part === 'string').join(': '),
+      )
+    : [body.trimStart().startsWith('<') ? '' : body];
+  return reasons
+    .slice(0, 3)
+    .map((reason) => (credentials ? reason.replaceAll(credentials.secret, '***') : reason))
+    .map((reason) =>
+      reason
+        .replace(/[\s\p{Cc}]+/gu, ' ')
+        .trim()
+        .slice(0, 200),
+    )
+    .filter(Boolean);
+}

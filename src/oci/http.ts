@@ -1,0 +1,187 @@
+import { type Agent, type IncomingHttpHeaders, type IncomingMessage, request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { pipeline } from 'node:stream/promises';
+import type { SecureContext } from 'node:tls';
+import { UserError } from '../base/errors.ts';
+import { formatBytes } from '../base/files.ts';
+import { agentFor, proxyFor } from '../base/proxy.ts';
+import { parseDuration } from '../base/time.ts';
+import { badAnswer, stalled, unreachable } from './errors.ts';
+import type { Blob } from './image.ts';
+import { trustFor } from './trust.ts';
+
+export interface HttpOptions {
+  /** Allows plain HTTP and certificates that cannot be verified. */
+  insecure?: boolean;
+  signal?: AbortSignal;
+  /** Where logins, proxies, certificates and OPWRIGHT_REGISTRY_TIMEOUT are looked up. */
+  env: NodeJS.ProcessEnv;
+}
+
+export interface Request {
+  method: 'GET' | 'HEAD' | 'POST' | 'PUT';
+  url: URL;
+  headers?: Record<string, string>;
+  body?: Pick<Blob, 'size' | 'open'>;
+}
+
+/** Its body must be read, or the connection stays taken. */
+export interface Response {
+  /** After redirects. */
+  url: URL;
+  status: number;
+  headers: IncomingHttpHeaders;
+  body: AsyncIterable<Uint8Array>;
+}
+
+const MAX_REDIRECTS = 10;
+const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
+const DEFAULT_TIMEOUT = '20s';
+const LARGE_UPLOAD_BYTES = 1024 * 1024;
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(?:(?:.*\.)?localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
+}
+
+/** A body that is a manifest, a token or an error, and so must be small. */
+export async function readBody({ url, body }: Response): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > MAX_DOCUMENT_BYTES) throw badAnswer(url.host, `an answer is over ${formatBytes(MAX_DOCUMENT_BYTES)}`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Requests with redirects, proxies and private authorities, which fail when no byte moves for a while. */
+export class Http {
+  readonly #options: HttpOptions;
+  readonly #timeoutMs: number;
+  readonly #routes = new Map<string, Promise<{ agent: Agent; secureContext?: SecureContext }>>();
+
+  constructor(options: HttpOptions) {
+    this.#options = options;
+    const timeout = options.env.OPWRIGHT_REGISTRY_TIMEOUT || DEFAULT_TIMEOUT;
+    this.#timeoutMs = Math.min(parseDuration(timeout) ?? 0, 86_400_000);
+    if (!this.#timeoutMs) {
+      const message = `OPWRIGHT_REGISTRY_TIMEOUT is "${timeout}", which is not a duration.`;
+      throw new UserError({ code: 'usage/bad-timeout', message, fix: 'Give one such as 90s or 2m.' });
+    }
+  }
+
+  async send(first: Request): Promise<Response> {
+    let request = first;
+    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
+      const response = await this.#exchange(request);
+      const { status, headers } = response;
+      if (![301, 302, 303, 307, 308].includes(status) || !headers.location) return response;
+      await readBody(response);
+      const url = this.follow(request.url, headers.location);
+      const { authorization: _secret, ...harmless } = request.headers ?? {};
+      request = { ...request, url, headers: url.origin === request.url.origin ? request.headers : harmless };
+    }
+    throw badAnswer(first.url.host, `more than ${MAX_REDIRECTS} redirects`);
+  }
+
+  /** An address that a server named. It may not lead from HTTPS to plain HTTP. */
+  follow(from: URL, location: string): URL {
+    const url = URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+    const plainAllowed = from.protocol === 'http:' || this.#options.insecure;
+    if (url?.protocol === 'https:' || (url?.protocol === 'http:' && plainAllowed)) return url;
+    throw badAnswer(
+      from.host,
+      `it points to ${url ? `${url.protocol}//${url.host}` : 'an address'}, which is not HTTPS`,
+    );
+  }
+
+  #route(url: URL) {
+    const { env } = this.#options;
+    const route =
+      this.#routes.get(url.origin) ??
+      agentFor(url, proxyFor(url, env) ?? '').then((agent) => ({
+        agent,
+        ...(url.protocol === 'https:' && { secureContext: trustFor(url.host, env) }),
+      }));
+    this.#routes.set(url.origin, route);
+    return route;
+  }
+
+  async #exchange({ method, url, headers, body }: Request): Promise<Response> {
+    const { signal, insecure } = this.#options;
+    const route = await this.#route(url);
+    signal?.throwIfAborted();
+    const length = method === 'POST' || method === 'PUT' ? { 'content-length': body?.size ?? 0 } : {};
+    const outgoing = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
+      ...route,
+      method,
+      headers: { 'user-agent': 'opwright', ...length, ...headers },
+      rejectUnauthorized: !insecure,
+    });
+
+    // A socket's own timeout would miss a proxy that never opens the tunnel, since there is no socket yet.
+    let failure: unknown;
+    let timer: NodeJS.Timeout | undefined;
+    const { promise: answered, resolve, reject } = deferred<IncomingMessage>();
+    const fail = (error: unknown) => {
+      failure ??= error instanceof UserError || signal?.aborted ? error : unreachable(url.host, error);
+      finish();
+      reject(failure);
+    };
+    const expectMovement = (ms = this.#timeoutMs) => {
+      clearTimeout(timer);
+      if (!finished) timer = setTimeout(() => fail(stalled(url.host, ms)), ms);
+    };
+    const abort = () => fail(signal?.reason);
+    let finished = false;
+    const finish = (reusable = false) => {
+      finished = true;
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      if (!reusable) outgoing.destroy();
+    };
+    signal?.addEventListener('abort', abort);
+    outgoing.on('error', fail).on('response', resolve);
+    expectMovement();
+
+    const timeoutMs = this.#timeoutMs;
+    async function* upload() {
+      for await (const chunk of body?.open() ?? []) {
+        // In slices, so that a slow line still shows movement.
+        for (let at = 0; at < chunk.length; at += 65_536) {
+          expectMovement();
+          yield chunk.subarray(at, at + 65_536);
+        }
+      }
+      // The system's buffers have yet to drain, and a registry then hashes and moves the blob before it answers.
+      if (body && body.size > LARGE_UPLOAD_BYTES) expectMovement(timeoutMs * 3);
+    }
+    if (body) pipeline(upload, outgoing).catch(fail);
+    else outgoing.end();
+
+    const incoming = await answered;
+    async function* download() {
+      try {
+        expectMovement();
+        for await (const chunk of incoming) {
+          expectMovement();
+          yield chunk as Uint8Array;
+        }
+      } catch (error) {
+        fail(error);
+        throw failure;
+      } finally {
+        finish(incoming.complete && outgoing.writableEnded);
+      }
+    }
+    return { url, status: incoming.statusCode ?? 0, headers: incoming.headers, body: download() };
+  }
+}
+
+function deferred<T>() {
+  let resolve!: (value: T) => void;
+  let reject!: (reason: unknown) => void;
+  const promise = new Promise<T>((...settlers) => ([resolve, reject] = settlers));
+  return { promise, resolve, reject };
+}

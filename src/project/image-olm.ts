@@ -1,0 +1,57 @@
+import { UserError } from '../base/errors.ts';
+import type { Files } from '../base/files.ts';
+import { artifactOf, extendImage, SCRATCH } from '../oci/assemble.ts';
+import { findPrograms } from '../oci/filesystem.ts';
+import { type Artifact, formatPlatform } from '../oci/image.ts';
+import { createLayer } from '../oci/layer.ts';
+import type { RegistryClient } from '../oci/registry.ts';
+import { nonRootUser, pullBase, underFolder } from './image-base.ts';
+
+export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:latest';
+
+const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
+/** The user that OLM gives a catalog pod under the restricted profile. */
+const CATALOG_USER = '1001';
+
+/** A bundle's files on an empty base. `labels` are those of metadata/annotations.yaml. Needs no network. */
+export async function buildBundleImage(files: Files, labels: Record<string, string>): Promise<Artifact> {
+  const content = new Map([...files].filter(([path]) => /^(?:manifests|metadata|tests)\//.test(path)));
+  return artifactOf([extendImage(SCRATCH, [await createLayer('opwright: bundle', content)], { Labels: labels })]);
+}
+
+/** A file-based catalog that OLM v0 runs as `opm serve` and OLM v1 reads as files. */
+export async function buildCatalogImage(
+  client: RegistryClient,
+  files: Files,
+  options: { opmImage: string; platforms?: readonly string[] },
+): Promise<Artifact> {
+  const { opmImage, platforms } = options;
+  const bases = await pullBase(client, opmImage, platforms);
+  // No cache is shipped: only the base's own opm can make one that it accepts. It builds one in /tmp as it starts.
+  const layer = await createLayer('opwright: catalog', underFolder('configs', files), { configs: 0o755, tmp: 0o1777 });
+  const images = [];
+  for (const base of bases) {
+    const { opm, grpc_health_probe: probe } = await findPrograms(base, ['opm', 'grpc_health_probe']);
+    const where = `${opmImage} (${formatPlatform(base.config)})`;
+    if (!opm) {
+      throw new UserError({
+        code: 'image/no-opm',
+        message: `${where} has no opm program to serve the catalog.`,
+        fix: `Give --opm-image an image that has one, such as ${DEFAULT_OPM_IMAGE}.`,
+      });
+    }
+    if (!probe)
+      client.progress.warn(`${where} has no grpc_health_probe, which OLM v0 runs to see that a catalog is up.`);
+    images.push(
+      extendImage(base, [layer], {
+        Entrypoint: [opm],
+        Cmd: ['serve', '/configs'],
+        User: nonRootUser(base, CATALOG_USER),
+        WorkingDir: '/',
+        ExposedPorts: { '50051/tcp': {} },
+        Labels: { [CONFIGS_LABEL]: '/configs' },
+      }),
+    );
+  }
+  return artifactOf(images);
+}
