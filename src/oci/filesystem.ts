@@ -111,7 +111,8 @@ async function applyLayer(
     const { dir, base } = posix.parse(path);
     const kept = header.type === 'file' && keep(path);
     if (kept && (budget.bytes -= header.size) < 0) throw new Error(`its files are over ${formatBytes(MAX_KEPT_BYTES)}`);
-    const content = kept ? await buffer(body) : void (await body.cancel());
+    const content = kept ? await buffer(body) : undefined;
+    if (!kept) await body.cancel();
 
     if (base === OPAQUE) emptied.add(dir);
     else if (base.startsWith(WHITEOUT)) {

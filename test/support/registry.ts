@@ -41,7 +41,7 @@ export function dockerLogin(host: string, password = LOGIN.password) {
 export async function serve(listener: RequestListener) {
   const server = createServer(listener).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   return { server, host: `127.0.0.1:${(server.address() as AddressInfo).port}`, stop };
 }
 
