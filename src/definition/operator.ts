@@ -1,6 +1,13 @@
+import type { BundleConfig } from './bundle.ts';
+import type { DeploymentConfig, MetricsConfig } from './deployment.ts';
 import type { HelmApi } from './helm-api.ts';
+import type { Listing } from './listing.ts';
+import type { PermissionsConfig } from './permissions.ts';
 
 export type Api = HelmApi;
+
+export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'] as const;
+export type InstallMode = (typeof INSTALL_MODES)[number];
 
 export interface OperatorConfig {
   /** The OLM package's name, from which the names of the Deployment, the ServiceAccount and the Lease derive. */
@@ -8,10 +15,25 @@ export interface OperatorConfig {
   /** The operator image's repository. The bundle and catalog images add `-bundle` and `-catalog`. */
   repository?: string;
   apis: Api[];
+  /** What a hub and the console show. */
+  listing?: Listing;
+  /** All four unless given; for an operator with a singleton, OwnNamespace. */
+  installModes?: InstallMode[];
+  /** The oldest Kubernetes on which it may be installed, such as `1.27.0`. */
+  minKubeVersion?: string;
+  /** Changes to the permissions that follow from the APIs. */
+  permissions?: PermissionsConfig;
   /** Images beyond those found in the charts, by the name that follows `RELATED_IMAGE_`. */
   relatedImages?: Record<string, string>;
+  deployment?: DeploymentConfig;
+  bundle?: BundleConfig;
+  /** Offers metrics through a Service. Without it they are served on the pod's loopback only; `false` turns them off. */
+  metrics?: MetricsConfig | false;
+  /** The Lease by which replicas elect their leader; `name` unless given. */
+  leaseName?: string;
 }
 
+/** Gives the default export of `operator.ts` its type. Every command that loads the file checks it. */
 export function defineOperator(config: OperatorConfig): OperatorConfig {
   return config;
 }

@@ -1,0 +1,44 @@
+import { INSTALL_MODES, type InstallMode, type OperatorConfig } from './operator.ts';
+
+export function installModesOf({ installModes, apis }: OperatorConfig): readonly InstallMode[] {
+  return installModes ?? (apis.some((api) => api.singleton) ? ['OwnNamespace'] : INSTALL_MODES);
+}
+
+/** The names of the operator's own objects. */
+export function namesOf({ name, deployment, leaseName, listing }: OperatorConfig) {
+  return {
+    deployment: deployment?.name ?? name,
+    serviceAccount: deployment?.serviceAccount ?? name,
+    lease: leaseName ?? name,
+    /** Where it is installed without OLM, unless another is asked for. */
+    namespace: listing?.suggestedNamespace ?? `${name}-system`,
+  };
+}
+
+/** A selector cannot be changed on upgrade, so it holds no version. The component keeps a chart's pods out. */
+export function selectorOf({ name, deployment }: OperatorConfig): Record<string, string> {
+  return deployment?.selector ?? { 'app.kubernetes.io/name': name, 'app.kubernetes.io/component': 'opwright-operator' };
+}
+
+/** Without a repository the name points at this machine, so that nothing is ever pulled from a stranger's. */
+export function repositoryOf({ name, repository }: OperatorConfig): string {
+  return repository ?? `localhost/${name}`;
+}
+
+export function imageOf(config: OperatorConfig, version: string): string {
+  return `${repositoryOf(config)}:${tagOf(version)}`;
+}
+
+export function tagOf(version: string): string {
+  return `v${version.replaceAll('+', '-')}`;
+}
+
+/** The name of the ClusterServiceVersion, which upgrade edges refer to. */
+export function csvNameOf({ name }: Pick<OperatorConfig, 'name'>, version: string): string {
+  return `${name}.${tagOf(version).toLowerCase()}`;
+}
+
+export function channelsOf({ bundle }: OperatorConfig): { channels: string[]; defaultChannel: string } {
+  const channels = bundle?.channels ?? [bundle?.defaultChannel ?? 'stable'];
+  return { channels, defaultChannel: bundle?.defaultChannel ?? channels[0] ?? 'stable' };
+}

@@ -1,0 +1,89 @@
+import { type JsonObject, mergeDeep } from '../base/json.ts';
+import { crdNameOf, pluralOf, type Column, type ResourceConfig } from '../definition/resource.ts';
+import type { KubeObject } from '../kube/objects.ts';
+
+export interface CrdVersion {
+  name: string;
+  /** Structural OpenAPI schemas. The fields that the runtime writes are added to `status`. */
+  spec: JsonObject;
+  status?: JsonObject;
+  /** Columns that this kind of API always has. */
+  columns?: Column[];
+  deprecationWarning?: string;
+}
+
+const READY = '.status.conditions[?(@.type=="Ready")]';
+
+// Nothing is required or bounded, so that a status left by another operator, such as helm-operator, stays valid.
+const RUNTIME_STATUS = {
+  type: 'object',
+  description: 'What the operator last saw.',
+  'x-kubernetes-preserve-unknown-fields': true,
+  properties: {
+    observedGeneration: { type: 'integer', format: 'int64', description: 'The generation that this status is about.' },
+    conditions: {
+      type: 'array',
+      description: 'Ready is True once everything that the resource asks for is running.',
+      items: {
+        type: 'object',
+        properties: {
+          type: { type: 'string' },
+          status: { type: 'string' },
+          reason: { type: 'string' },
+          message: { type: 'string' },
+          observedGeneration: { type: 'integer', format: 'int64' },
+          lastTransitionTime: { type: 'string', format: 'date-time' },
+        },
+      },
+    },
+  },
+};
+
+/** The API's CRD. Of these versions, the one that `api.version` names is stored. */
+export function crdOf(api: ResourceConfig, versions: readonly CrdVersion[]): KubeObject {
+  const { group, kind, shortNames, scope = 'Namespaced' } = api;
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: crdNameOf(api) },
+    spec: {
+      group,
+      names: { kind, listKind: `${kind}List`, plural: pluralOf(api), singular: kind.toLowerCase(), shortNames },
+      scope,
+      versions: versions.map(({ name, spec, status, columns = [], deprecationWarning }) => ({
+        name,
+        served: true,
+        storage: name === api.version,
+        ...(deprecationWarning && { deprecated: true, deprecationWarning }),
+        subresources: { status: {} },
+        additionalPrinterColumns: columnsOf([...columns, ...(api.columns ?? [])]),
+        schema: {
+          openAPIV3Schema: {
+            type: 'object',
+            description: api.description,
+            properties: {
+              apiVersion: { type: 'string' },
+              kind: { type: 'string' },
+              metadata: { type: 'object' },
+              spec,
+              status: mergeDeep(status, RUNTIME_STATUS),
+            },
+          },
+        },
+      })),
+    },
+  };
+}
+
+/** A later column replaces an earlier one of the same name. */
+function columnsOf(further: readonly Column[]): Column[] {
+  const age: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+  const columns: Column[] = [
+    { name: 'Ready', type: 'string', jsonPath: `${READY}.status` },
+    { name: 'Reason', type: 'string', jsonPath: `${READY}.reason` },
+    { name: 'Message', type: 'string', jsonPath: `${READY}.message`, priority: 1 },
+    ...further,
+    ...(further.some(({ name }) => name === age.name) ? [] : [age]),
+  ];
+  return [...new Map(columns.map((column) => [column.name, column])).values()];
+}

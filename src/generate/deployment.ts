@@ -1,0 +1,106 @@
+import type { DeploymentSpec } from 'kubernetes-types/apps/v1.js';
+import type { Container, EnvVar } from 'kubernetes-types/core/v1.js';
+import { namesOf, selectorOf } from '../definition/defaults.ts';
+import type { OperatorConfig } from '../definition/operator.ts';
+import { operatorImageOf, relatedImagesOf } from './images.ts';
+import { metricsFlags, metricsPorts } from './metrics.ts';
+import type { ImageOptions, Operator } from './model.ts';
+
+const HEALTH_PORT = 8081;
+/** In MiB. The operator's own process rests far below this, and needs it at some thousands of resources. */
+const OPERATOR_MEMORY = 256;
+
+/** Labels for the Deployment and its pods. */
+export function labelsOf(config: OperatorConfig): Record<string, string> {
+  return { 'app.kubernetes.io/name': config.name, ...config.deployment?.labels, ...selectorOf(config) };
+}
+
+/** The operator's Deployment, which learns its namespaces from `watch`. It passes the `restricted` level. */
+export function deploymentSpecOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: ImageOptions): DeploymentSpec {
+  const { config } = operator;
+  const { deployment = {} } = config;
+  const pinned = (container: Container) => ({
+    ...container,
+    image: options.pins?.get(container.image ?? '') ?? container.image,
+  });
+  return {
+    replicas: deployment.replicas ?? 1,
+    selector: { matchLabels: selectorOf(config) },
+    strategy: deployment.strategy,
+    template: {
+      metadata: {
+        labels: labelsOf(config),
+        annotations: { 'kubectl.kubernetes.io/default-container': 'manager', ...deployment.podAnnotations },
+      },
+      spec: {
+        serviceAccountName: namesOf(config).serviceAccount,
+        // No user is fixed, since OpenShift assigns one from the namespace's range.
+        securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' }, ...deployment.podSecurityContext },
+        initContainers: deployment.initContainers?.map(pinned),
+        containers: [managerOf(operator, watch, options), ...(deployment.sidecars ?? []).map(pinned)],
+        volumes: lastOfEach([{ name: 'scratch', emptyDir: {} }, ...(deployment.volumes ?? [])], ({ name }) => name),
+        imagePullSecrets: deployment.imagePullSecrets?.map((name) => ({ name })),
+        nodeSelector: deployment.nodeSelector,
+        affinity: deployment.affinity,
+        tolerations: deployment.tolerations,
+        topologySpreadConstraints: deployment.topologySpreadConstraints,
+        priorityClassName: deployment.priorityClassName,
+        terminationGracePeriodSeconds: deployment.terminationGracePeriodSeconds,
+      },
+    },
+  };
+}
+
+function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: ImageOptions): Container {
+  const { config, apis } = operator;
+  const { deployment = {} } = config;
+  const flags = [
+    '--leader-elect',
+    `--leader-election-id=${namesOf(config).lease}`,
+    `--health-probe-bind-address=:${HEALTH_PORT}`,
+    ...metricsFlags(config),
+  ];
+  const given = new Set(deployment.args?.map(flagName));
+  const env: EnvVar[] = [
+    { name: 'WATCH_NAMESPACE', ...watch },
+    { name: 'POD_NAMESPACE', valueFrom: { fieldRef: { fieldPath: 'metadata.namespace' } } },
+    ...Object.entries(relatedImagesOf(operator, options)).map(([name, value]) => ({ name, value })),
+    ...(deployment.env ?? []),
+  ];
+  // The APIs share one pool of helper processes, so the largest need counts and not their sum.
+  const memory = OPERATOR_MEMORY + Math.max(0, ...apis.map(({ helperMemory = 0 }) => helperMemory));
+  const probe = (path: string) => ({ httpGet: { path, port: HEALTH_PORT }, timeoutSeconds: 5 });
+  return {
+    name: 'manager',
+    image: operatorImageOf(operator, options),
+    imagePullPolicy: deployment.imagePullPolicy,
+    args: [...flags.filter((flag) => !given.has(flagName(flag))), ...(deployment.args ?? [])],
+    env: lastOfEach(env, ({ name }) => name),
+    envFrom: deployment.envFrom,
+    ports: [{ name: 'health', containerPort: HEALTH_PORT, protocol: 'TCP' }, ...metricsPorts(config)],
+    livenessProbe: { ...probe('/healthz'), initialDelaySeconds: 15, periodSeconds: 20, ...deployment.livenessProbe },
+    readinessProbe: { ...probe('/readyz'), periodSeconds: 5, ...deployment.readinessProbe },
+    resources: {
+      requests: { cpu: '10m', memory: '96Mi', ...deployment.resources?.requests },
+      limits: { memory: `${memory}Mi`, ...deployment.resources?.limits },
+    },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      ...deployment.securityContext,
+    },
+    volumeMounts: lastOfEach(
+      [{ name: 'scratch', mountPath: '/tmp' }, ...(deployment.volumeMounts ?? [])],
+      ({ mountPath }) => mountPath,
+    ),
+  };
+}
+
+function flagName(argument: string): string {
+  return argument.replace(/=.*/s, '');
+}
+
+function lastOfEach<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+}

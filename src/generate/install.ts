@@ -1,0 +1,124 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import { UserError } from '../base/errors.ts';
+import { dig, records } from '../base/json.ts';
+import { installModesOf, namesOf } from '../definition/defaults.ts';
+import type { InstallMode, OperatorConfig } from '../definition/operator.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { deploymentSpecOf, labelsOf } from './deployment.ts';
+import { metricsObjects } from './metrics.ts';
+import type { ImageOptions, Operator } from './model.ts';
+import { rulesIn } from './permissions.ts';
+
+export interface InstallOptions extends ImageOptions {
+  /** Where the operator runs; `<name>-system` unless given. */
+  namespace?: string;
+  /** The namespaces to watch, where none means all. Unless given, all if the install modes allow it, else its own. */
+  watch?: readonly string[];
+  /** False leaves the Namespace out. Those that Kubernetes itself makes always are. */
+  createNamespace?: boolean;
+}
+
+const RBAC = 'rbac.authorization.k8s.io';
+/** Those of the kinds that a bundle may hold which are in no namespace. */
+const CLUSTER_SCOPED = /^(?:ClusterRole|ClusterRoleBinding|CustomResourceDefinition|PriorityClass|Console[A-Z]\w+)$/;
+
+export function crdsOf({ apis }: Operator): KubeObject[] {
+  return apis.map(({ crd }) => crd);
+}
+
+/** The install without OLM, in the order in which to apply it. */
+export function installObjects(operator: Operator, options: InstallOptions = {}): KubeObject[] {
+  const { config } = operator;
+  const { namespace = namesOf(config).namespace, createNamespace = true } = options;
+  const watch = [...new Set(options.watch ?? (watchesAllByDefault(config) ? [] : [namespace]))];
+  if (options.watch) checkInstallMode(config, namespace, watch);
+  const isOurs = createNamespace && !/^(?:default$|kube-)/.test(namespace);
+  return [
+    ...(isOurs ? [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }] : []),
+    ...crdsOf(operator),
+    ...supportObjects(operator, namespace),
+    ...watchRoles(operator, namespace, watch),
+    deploymentOf(operator, namespace, watch.join(','), options),
+  ];
+}
+
+export function watchesAllByDefault(config: OperatorConfig): boolean {
+  return installModesOf(config).includes('AllNamespaces');
+}
+
+/** What the operator needs whichever namespaces it watches, apart from CRDs and Deployment. */
+export function supportObjects(operator: Operator, namespace: string): KubeObject[] {
+  const { config, extraManifests } = operator;
+  const metadata = { name: namesOf(config).serviceAccount, namespace, labels: commonLabels(config) };
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
+    ...roleAndBinding(config, namespace, 'own', rulesIn(operator, 'own'), namespace),
+    ...roleAndBinding(config, namespace, 'cluster', rulesIn(operator, 'cluster')),
+    ...[...metricsObjects(config), ...extraManifests].map((object) => placedIn(namespace, object)),
+  ];
+}
+
+/** Roles in the watched namespaces, or a ClusterRole if there are none. */
+export function watchRoles(operator: Operator, namespace: string, watch: readonly string[]): KubeObject[] {
+  const rules = rulesIn(operator, 'watched');
+  const places = watch.length > 0 ? watch : [undefined];
+  return places.flatMap((place) => roleAndBinding(operator.config, namespace, 'watched', rules, place));
+}
+
+export function deploymentOf(operator: Operator, namespace: string, watch: string, options: ImageOptions): KubeObject {
+  const { config } = operator;
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: namesOf(config).deployment, namespace, labels: labelsOf(config) },
+    spec: deploymentSpecOf(operator, { value: watch }, options),
+  };
+}
+
+function roleAndBinding(
+  config: OperatorConfig,
+  home: string,
+  purpose: string,
+  rules: PolicyRule[],
+  namespace?: string,
+): KubeObject[] {
+  if (rules.length === 0) return [];
+  const kind = namespace ? 'Role' : 'ClusterRole';
+  // The operator's namespace is in the name, so that two installs never take over each other's bindings.
+  const name = `${config.name}:${home}:${purpose}`;
+  const metadata = { name, namespace, labels: commonLabels(config) };
+  return [
+    { apiVersion: `${RBAC}/v1`, kind, metadata, rules },
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: RBAC, kind, name },
+      subjects: [{ kind: 'ServiceAccount', name: namesOf(config).serviceAccount, namespace: home }],
+    },
+  ];
+}
+
+function commonLabels({ name }: OperatorConfig): Record<string, string> {
+  return { 'app.kubernetes.io/name': name };
+}
+
+function placedIn(namespace: string, object: KubeObject): KubeObject {
+  const subjects = records(dig(object, 'subjects')).map((subject) =>
+    subject.kind === 'ServiceAccount' ? { namespace, ...subject } : subject,
+  );
+  const metadata = CLUSTER_SCOPED.test(object.kind) ? object.metadata : { namespace, ...object.metadata };
+  return { ...object, metadata, ...(subjects.length > 0 && { subjects }) };
+}
+
+function checkInstallMode(config: OperatorConfig, namespace: string, watch: readonly string[]): void {
+  const single = watch[0] === namespace ? 'OwnNamespace' : 'SingleNamespace';
+  const mode: InstallMode = watch.length === 0 ? 'AllNamespaces' : watch.length === 1 ? single : 'MultiNamespace';
+  const supported = installModesOf(config);
+  if (supported.includes(mode)) return;
+  throw new UserError({
+    code: 'manifests/install-mode',
+    message: `Watching ${watch.join(', ') || 'all namespaces'} is the mode ${mode}, but ${config.name} supports only ${supported.join(', ')}.`,
+    fix: `Watch other namespaces, or add ${mode} to installModes in operator.ts.`,
+  });
+}

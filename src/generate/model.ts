@@ -1,0 +1,48 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import type { JsonObject } from '../base/json.ts';
+import type { Dependency, RequiredCrd } from '../definition/bundle.ts';
+import type { ApiListing } from '../definition/listing.ts';
+import type { Api, OperatorConfig } from '../definition/operator.ts';
+import type { PermissionScope } from '../definition/permissions.ts';
+import type { KubeObject } from '../kube/objects.ts';
+
+/** A checked definition with everything that it refers to read in. Each generator is a pure function of it. */
+export interface Operator {
+  config: OperatorConfig;
+  version: string;
+  apis: ApiPlan[];
+  samples: KubeObject[];
+  /** The objects in the files that `bundle.manifests` names. */
+  extraManifests: KubeObject[];
+  icon?: { base64data: string; mediatype: string };
+}
+
+/** What one API adds to the operator. Each kind of API has a file in apis/ that works this out. */
+export interface ApiPlan extends ApiListing {
+  api: Api;
+  crd: KubeObject;
+  /** Beyond those on the API's own resources, which every API gets. */
+  permissions: Permission[];
+  /** References by variable, such as `RELATED_IMAGE_REDIS`. */
+  images?: Record<string, string>;
+  /** The memory, in MiB, that programs started for this API need at most. */
+  helperMemory?: number;
+  /** Entries of the CSV's `webhookdefinitions`, without `deploymentName`. */
+  webhooks?: JsonObject[];
+  dependencies?: Dependency[];
+  requiredCrds?: RequiredCrd[];
+}
+
+export interface Permission {
+  rule: PolicyRule;
+  scope: PermissionScope;
+  /** What needs it, for `opwright permissions`. */
+  reason: string;
+}
+
+export interface ImageOptions {
+  /** The operator image; `<repository>:v<version>` unless given. */
+  image?: string;
+  /** Replacements for image references, such as the same image by digest. */
+  pins?: ReadonlyMap<string, string>;
+}

@@ -1,0 +1,135 @@
+import { existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { basename, join, relative, resolve, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { build, type BuildFailure, type BuildOptions, type Plugin } from 'esbuild';
+import { messageOf, UserError } from '../base/errors.ts';
+import { dig } from '../base/json.ts';
+import { packageRoot } from '../base/package.ts';
+
+export const DEFINITION_FILE = 'operator.ts';
+
+// CommonJS packages among the user's imports still call require() for Node's own modules.
+const REQUIRE_BANNER =
+  "import{createRequire as __operator_require}from'node:module';const require=__operator_require(import.meta.url);";
+
+/** Runs `operator.ts`. Gives its default export, unchecked, and the project's files that it is made of. */
+export async function importDefinition(folder: string): Promise<{ definition: unknown; sources: string[] }> {
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'opwright-load-')));
+  const outfile = join(scratch, 'definition.mjs');
+  try {
+    const { code, inputs } = await compile(folder, 'import', { entryPoints: [DEFINITION_FILE], outfile, sourcemap: 'inline' });
+    writeFileSync(outfile, code);
+    const sources = inputs.filter((path) => !path.includes('node_modules/')).map((path) => resolve(folder, path));
+    return { definition: dig({ ...(await run(outfile, folder)) }, 'default'), sources };
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** The definition and the runtime as one module, whose bytes do not depend on where either of them lies. */
+export async function compileOperator(folder: string): Promise<string> {
+  const contents = `
+    import { dirname } from 'node:path';
+    import { fileURLToPath } from 'node:url';
+    import definition from './${DEFINITION_FILE}';
+    import { main } from ${JSON.stringify(distFile('operator'))};
+    await main(definition, dirname(fileURLToPath(import.meta.url)));`;
+  const { code, inputs } = await compile(folder, 'bundle', {
+    stdin: { contents, resolveDir: folder, sourcefile: 'main.mjs' },
+    // Names are kept, so that a stack trace in a cluster's log can be read.
+    minifyWhitespace: true,
+    legalComments: 'none',
+  });
+  // esbuild names the wrapper of each lazy or CommonJS module after its path.
+  const wrappers = new Set(inputs);
+  return code.replace(/(?<=\(\{(?:async ?)?)"([^"\\]+)"(?=\()/g, (literal, path: string) =>
+    wrappers.has(path) ? JSON.stringify(basename(path)) : literal,
+  );
+}
+
+async function compile(folder: string, libraries: 'import' | 'bundle', options: BuildOptions) {
+  try {
+    const { outputFiles, metafile } = await build({
+      ...options,
+      absWorkingDir: realpathSync(folder),
+      bundle: true,
+      format: 'esm',
+      platform: 'node',
+      target: 'node20',
+      banner: { js: REQUIRE_BANNER },
+      // A tsconfig.json above the project would otherwise change the output.
+      ...(!existsSync(join(folder, 'tsconfig.json')) && { tsconfigRaw: {} }),
+      plugins: [ownLibraries(libraries)],
+      logLevel: 'silent',
+      write: false,
+      metafile: true,
+    });
+    return { code: outputFiles[0]?.text ?? '', inputs: Object.keys(metafile.inputs) };
+  } catch (cause) {
+    const [first] = (cause as Partial<BuildFailure>).errors ?? [];
+    if (!first) throw cause;
+    const { location, text } = first;
+    throw new UserError({
+      code: 'project/does-not-compile',
+      message: `${location ? `${location.file}:${location.line}:${location.column + 1}` : DEFINITION_FILE}: ${text}`,
+      fix: text.startsWith('Could not resolve')
+        ? 'Correct the import, or run `npm install` if it names a package.'
+        : 'Correct the code there.',
+      cause,
+    });
+  }
+}
+
+/** `opwright` is always the running copy, and `zod` is ours unless the project has one, so no install is needed. */
+function ownLibraries(mode: 'import' | 'bundle'): Plugin {
+  const link = (path: string) => (mode === 'import' ? { path: pathToFileURL(path).href, external: true } : { path });
+  const exported = createRequire(join(packageRoot(), 'package.json'));
+  return {
+    name: 'opwright',
+    setup(bundler) {
+      bundler.onResolve({ filter: /^opwright(?:\/|$)/ }, ({ path }) => {
+        try {
+          return link(exported.resolve(path));
+        } catch {
+          return { errors: [{ text: `Opwright has no module "${path}".` }] };
+        }
+      });
+      bundler.onResolve({ filter: /^zod(?:\/|$)/ }, async ({ path, kind, resolveDir, pluginData }) => {
+        if (pluginData === 'searching') return undefined;
+        for (const from of [resolveDir, packageRoot()]) {
+          const found = await bundler.resolve(path, { kind, resolveDir: from, pluginData: 'searching' });
+          if (found.errors.length > 0) continue;
+          return kind === 'import-statement' && mode === 'import' ? link(found.path) : { path: found.path, sideEffects: found.sideEffects };
+        }
+        return undefined;
+      });
+    },
+  };
+}
+
+function distFile(name: string): string {
+  return join(packageRoot(), 'dist', `${name}.js`);
+}
+
+async function run(file: string, folder: string): Promise<object> {
+  process.setSourceMapsEnabled(true);
+  try {
+    return (await import(pathToFileURL(file).href)) as object;
+  } catch (cause) {
+    if (dig(cause, 'name') === 'UserError') throw cause;
+    const root = realpathSync(folder) + sep;
+    const frames = cause instanceof Error ? (cause.stack ?? '').split('\n') : [];
+    const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(root) && !line.includes('node_modules'));
+    const where = frame ? relative(root, frame.slice(frame.indexOf(root)).replace(/\)$/, '')) : DEFINITION_FILE;
+    throw new UserError({
+      code: 'project/throws',
+      message: `${where}: ${messageOf(cause)}`,
+      fix: `Correct the code there. ${DEFINITION_FILE} is run by every command, and again in the cluster.`,
+      cause,
+    });
+  } finally {
+    process.setSourceMapsEnabled(false);
+  }
+}

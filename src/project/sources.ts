@@ -1,0 +1,123 @@
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { extname, join, resolve } from 'node:path';
+import { messageOf, UserError } from '../base/errors.ts';
+import { formatBytes, readText } from '../base/files.ts';
+import { compareText, dig } from '../base/json.ts';
+import { parseYamlDocuments } from '../base/yaml.ts';
+import { parseVersion } from '../bundle/versions.ts';
+import { checkDefinition } from '../definition/checks/operator.ts';
+import type { Operator } from '../generate/model.ts';
+import { describe, isKubeObject, keyOf, type KubeObject, refOf } from '../kube/objects.ts';
+import { DEFINITION_FILE, importDefinition } from './compile.ts';
+import { type Lock, readLock } from './lock.ts';
+
+export const SAMPLES_FOLDER = 'samples';
+const MAX_ICON_BYTES = 1024 * 1024;
+
+export const ICON_TYPES: Record<string, string> = {
+  '.png': 'image/png',
+  '.jpg': 'image/jpeg',
+  '.jpeg': 'image/jpeg',
+  '.gif': 'image/gif',
+  '.svg': 'image/svg+xml',
+};
+
+/** What the user wrote, read and checked, before any chart is opened. */
+export interface ProjectSources extends Omit<Operator, 'apis'> {
+  /** Absolute. */
+  folder: string;
+  lock: Lock;
+  /** `operator.ts` and the project's files that it imports. */
+  modules: string[];
+}
+
+export function isProject(folder: string): boolean {
+  return existsSync(join(folder, DEFINITION_FILE));
+}
+
+export async function readSources(path: string): Promise<ProjectSources> {
+  const folder = resolve(path);
+  if (!isProject(folder)) {
+    throw new UserError({
+      code: 'project/missing',
+      message: `There is no ${DEFINITION_FILE} in ${folder}.`,
+      fix: "Name the project's folder with -C, or start one with `opwright init`.",
+    });
+  }
+  const version = readVersion(folder);
+  const { definition, sources } = await importDefinition(folder);
+  const config = checkDefinition(definition, DEFINITION_FILE);
+  const { icon } = config.listing ?? {};
+  return {
+    folder,
+    config,
+    version,
+    lock: readLock(folder),
+    modules: sources,
+    samples: existsSync(join(folder, SAMPLES_FOLDER)) ? readObjects([join(folder, SAMPLES_FOLDER)]) : [],
+    extraManifests: withoutRepeats(readObjects((config.bundle?.manifests ?? []).map((each) => resolve(folder, each)))),
+    icon: icon === undefined ? undefined : readIcon(resolve(folder, icon)),
+  };
+}
+
+function readVersion(folder: string): string {
+  const path = join(folder, 'package.json');
+  const invalid = (problem: string) =>
+    new UserError({
+      code: 'project/bad-version',
+      message: `${path} ${problem}.`,
+      fix: `It holds the operator's version, as in {"version": "1.0.0"}.`,
+    });
+  if (!existsSync(path)) throw invalid('does not exist');
+  let version: unknown;
+  try {
+    version = dig(JSON.parse(readText(path)), 'version');
+  } catch (cause) {
+    throw cause instanceof SyntaxError ? invalid(`is not JSON: ${messageOf(cause)}`) : cause;
+  }
+  if (typeof version === 'string' && parseVersion(version)) return version;
+  throw invalid(version === undefined ? 'has no version' : `has the version ${JSON.stringify(version)}, which is not semver`);
+}
+
+/** The objects in these files and in the YAML and JSON files of these folders. */
+export function readObjects(paths: readonly string[]): KubeObject[] {
+  const files = paths.flatMap((path) => {
+    if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
+    const names = readdirSync(path).filter((name) => /^(?!\.|kustomization\.).*\.(?:ya?ml|json)$/i.test(name));
+    return names.sort(compareText).map((name) => join(path, name));
+  });
+  return files.flatMap((file) =>
+    parseYamlDocuments(readText(file), file).flatMap((document, index) => {
+      const items = dig(document, 'kind') === 'List' ? dig(document, 'items') : [document];
+      if (Array.isArray(items) && items.every(isKubeObject)) return items;
+      throw new UserError({
+        code: 'project/not-an-object',
+        message: `Document ${index + 1} of ${file} is not a Kubernetes object.`,
+        fix: 'Give it apiVersion, kind and metadata.name, or move the file elsewhere.',
+      });
+    }),
+  );
+}
+
+function withoutRepeats(objects: KubeObject[]): KubeObject[] {
+  const keys = objects.map((object) => keyOf({ ...refOf(object), namespace: undefined }));
+  const repeated = objects.find((_, index) => keys.indexOf(keys[index] ?? '') < index);
+  if (!repeated) return objects;
+  throw new UserError({
+    code: 'project/repeated-manifest',
+    message: `bundle.manifests holds ${describe(refOf(repeated))} twice.`,
+    fix: 'Remove or rename one of them.',
+  });
+}
+
+function readIcon(path: string): Operator['icon'] {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile() || stats.size === 0 || stats.size > MAX_ICON_BYTES) {
+    throw new UserError({
+      code: 'project/bad-icon',
+      message: `listing.icon names ${path}, which ${stats?.isFile() ? `has ${formatBytes(stats.size)}` : 'is not a file'}.`,
+      fix: `Give the path, from ${DEFINITION_FILE}, of an image of at most ${formatBytes(MAX_ICON_BYTES)}.`,
+    });
+  }
+  return { base64data: readFileSync(path, 'base64'), mediatype: ICON_TYPES[extname(path).toLowerCase()] ?? '' };
+}
