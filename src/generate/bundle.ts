@@ -27,7 +27,10 @@ export function bundleFiles(operator: Operator, options: BundleOptions = {}): Fi
   ]);
   for (const object of [...crdsOf(operator), ...metricsObjects(config), ...extraManifests]) {
     // OLM puts every object in the operator's namespace, and refuses one that names a namespace.
-    documents.set(`manifests/${fileNameOf(object)}`, { ...object, metadata: { ...object.metadata, namespace: undefined } });
+    documents.set(`manifests/${fileNameOf(object)}`, {
+      ...object,
+      metadata: { ...object.metadata, namespace: undefined },
+    });
   }
   const needs = [...(bundle.dependencies ?? []), ...apis.flatMap(({ dependencies = [] }) => dependencies)];
   const dependencies = [...new Map(needs.map((need) => [canonicalJson(need), dependencyEntry(need)])).values()];
@@ -51,7 +54,9 @@ function annotationsOf(config: OperatorConfig, options: BundleOptions): JsonObje
     [`${prefix}.package.v1`]: config.name,
     [`${prefix}.channels.v1`]: channels.join(','),
     [`${prefix}.channel.default.v1`]:
-      options.defaultChannel ?? config.bundle?.defaultChannel ?? (channels.includes(own.defaultChannel) ? own.defaultChannel : channels[0]),
+      options.defaultChannel ??
+      config.bundle?.defaultChannel ??
+      (channels.includes(own.defaultChannel) ? own.defaultChannel : channels[0]),
     'com.redhat.openshift.versions': config.bundle?.openshiftVersions,
     ...config.bundle?.annotations,
   };
@@ -67,7 +72,11 @@ function dependencyEntry(dependency: Dependency): JsonObject {
 function fileNameOf(object: KubeObject): string {
   const { kind, metadata } = object;
   const [group, plural] = [dig(object, 'spec', 'group'), dig(object, 'spec', 'names', 'plural')];
-  if (kind === 'CustomResourceDefinition' && typeof group === 'string' && metadata.name === `${String(plural)}.${group}`) {
+  if (
+    kind === 'CustomResourceDefinition' &&
+    typeof group === 'string' &&
+    metadata.name === `${String(plural)}.${group}`
+  ) {
     return `${escaped(group)}_${escaped(String(plural))}.yaml`;
   }
   return `${escaped(metadata.name)}.${escaped(kind.toLowerCase())}.yaml`;

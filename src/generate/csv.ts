@@ -46,7 +46,10 @@ export function csvOf(operator: Operator, options: ImageOptions & Edges): KubeOb
         'olm.skipRange': skipRange,
         'operatorframework.io/suggested-namespace': listing.suggestedNamespace,
         ...Object.fromEntries(
-          Object.entries(listing.features ?? {}).map(([name, has]) => [`features.operators.openshift.io/${name}`, `${has}`]),
+          Object.entries(listing.features ?? {}).map(([name, has]) => [
+            `features.operators.openshift.io/${name}`,
+            `${has}`,
+          ]),
         ),
         ...listing.annotations,
       }),
@@ -118,7 +121,9 @@ function ownedCrds(plan: ApiPlan, listing: Listing): JsonObject[] {
 /** The author's descriptors come first, since the console lays its form out in this order. */
 function overlay(own: Descriptor[] = [], generated: Descriptor[] = []): Descriptor[] | undefined {
   const all = [...own, ...generated];
-  return nonEmpty(all.filter(({ path }, index) => index < own.length || all.findIndex((other) => other.path === path) === index));
+  return nonEmpty(
+    all.filter(({ path }, index) => index < own.length || all.findIndex((other) => other.path === path) === index),
+  );
 }
 
 /** The samples of the operator's own kinds, and an empty resource for each kind that has none. */
@@ -131,12 +136,17 @@ function examplesOf({ apis, samples }: Operator): KubeObject[] {
 
 function csvLabels({ architectures = [], labels }: Listing): Record<string, string> | undefined {
   const platforms = architectures.length > 0 ? ['os.linux', ...architectures.map((name) => `arch.${name}`)] : [];
-  const all = { ...Object.fromEntries(platforms.map((key) => [`operatorframework.io/${key}`, 'supported'])), ...labels };
+  const all = {
+    ...Object.fromEntries(platforms.map((key) => [`operatorframework.io/${key}`, 'supported'])),
+    ...labels,
+  };
   return Object.keys(all).length > 0 ? all : undefined;
 }
 
 function withoutAbsent(entries: Record<string, string | undefined>): Record<string, string> {
-  return Object.fromEntries(Object.entries(entries).filter((entry): entry is [string, string] => entry[1] !== undefined));
+  return Object.fromEntries(
+    Object.entries(entries).filter((entry): entry is [string, string] => entry[1] !== undefined),
+  );
 }
 
 function nonEmpty<T>(items: T[] | undefined): T[] | undefined {

@@ -16,7 +16,11 @@ export function labelsOf(config: OperatorConfig): Record<string, string> {
 }
 
 /** The operator's Deployment, which learns its namespaces from `watch`. It passes the `restricted` level. */
-export function deploymentSpecOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: ImageOptions): DeploymentSpec {
+export function deploymentSpecOf(
+  operator: Operator,
+  watch: Omit<EnvVar, 'name'>,
+  options: ImageOptions,
+): DeploymentSpec {
   const { config } = operator;
   const { deployment = {} } = config;
   const pinned = (container: Container) => ({
@@ -35,7 +39,11 @@ export function deploymentSpecOf(operator: Operator, watch: Omit<EnvVar, 'name'>
       spec: {
         serviceAccountName: namesOf(config).serviceAccount,
         // No user is fixed, since OpenShift assigns one from the namespace's range.
-        securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' }, ...deployment.podSecurityContext },
+        securityContext: {
+          runAsNonRoot: true,
+          seccompProfile: { type: 'RuntimeDefault' },
+          ...deployment.podSecurityContext,
+        },
         initContainers: deployment.initContainers?.map(pinned),
         containers: [managerOf(operator, watch, options), ...(deployment.sidecars ?? []).map(pinned)],
         volumes: lastOfEach([{ name: 'scratch', emptyDir: {} }, ...(deployment.volumes ?? [])], ({ name }) => name),

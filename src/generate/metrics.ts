@@ -13,7 +13,10 @@ function settingsOf({ name, metrics }: OperatorConfig) {
 export function metricsFlags(config: OperatorConfig): string[] {
   const metrics = settingsOf(config);
   if (!metrics) return [`--metrics-bind-address=${config.metrics === false ? '0' : '127.0.0.1:8080'}`];
-  return [`--metrics-bind-address=:${metrics.port}`, ...(metrics.secure ? ['--metrics-secure', '--metrics-require-rbac'] : [])];
+  return [
+    `--metrics-bind-address=:${metrics.port}`,
+    ...(metrics.secure ? ['--metrics-secure', '--metrics-require-rbac'] : []),
+  ];
 }
 
 export function metricsPorts(config: OperatorConfig): ContainerPort[] {

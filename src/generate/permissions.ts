@@ -10,7 +10,11 @@ import { mergeRules, withoutRemoved } from './rules.ts';
 export function permissionsOf({ config, apis }: Operator): Permission[] {
   const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'] };
   const derived: Permission[] = [
-    { rule: { ...leases, verbs: ['create', 'get', 'update'] }, scope: 'own', reason: `the Lease ${namesOf(config).lease}` },
+    {
+      rule: { ...leases, verbs: ['create', 'get', 'update'] },
+      scope: 'own',
+      reason: `the Lease ${namesOf(config).lease}`,
+    },
     ...metricsPermissions(config),
     ...apis.flatMap(apiPermissions),
   ];

@@ -9,7 +9,9 @@ function grantsOf({ verbs, apiGroups = [], resources = [], resourceNames, nonRes
   const names = resourceNames?.length ? resourceNames : [undefined];
   return verbs.flatMap((verb) => [
     ...nonResourceURLs.map((url) => ({ verb, url })),
-    ...apiGroups.flatMap((group) => resources.flatMap((resource) => names.map((name) => ({ verb, group, resource, name })))),
+    ...apiGroups.flatMap((group) =>
+      resources.flatMap((resource) => names.map((name) => ({ verb, group, resource, name }))),
+    ),
   ]);
 }
 
@@ -28,7 +30,9 @@ function coveringKeys(grant: Grant): string[] {
 }
 
 function keyOf(grant: Grant): string {
-  return JSON.stringify('url' in grant ? [grant.verb, grant.url] : [grant.verb, grant.group, grant.resource, grant.name]);
+  return JSON.stringify(
+    'url' in grant ? [grant.verb, grant.url] : [grant.verb, grant.group, grant.resource, grant.name],
+  );
 }
 
 /** The same rights in few rules and a fixed order, leaving out those that `alreadyHeld` gives. */
@@ -44,7 +48,9 @@ export function mergeRules(rules: readonly PolicyRule[], alreadyHeld: readonly P
 
 /** What is left of a rule once `permissions.remove` is applied. */
 export function withoutRemoved(rule: PolicyRule, removals: PermissionsConfig['remove'] = []): PolicyRule[] {
-  const removed = new Set(removals.flatMap(({ verbs = ['*'], ...target }) => grantsOf({ ...target, verbs })).map(keyOf));
+  const removed = new Set(
+    removals.flatMap(({ verbs = ['*'], ...target }) => grantsOf({ ...target, verbs })).map(keyOf),
+  );
   const grants = grantsOf(rule);
   const kept = grants.filter((grant) => !coveringKeys(grant).some((key) => removed.has(key)));
   return kept.length === grants.length ? [rule] : mergeRules(kept.map(ruleOf));

@@ -19,7 +19,11 @@ export async function importDefinition(folder: string): Promise<{ definition: un
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'opwright-load-')));
   const outfile = join(scratch, 'definition.mjs');
   try {
-    const { code, inputs } = await compile(folder, 'import', { entryPoints: [DEFINITION_FILE], outfile, sourcemap: 'inline' });
+    const { code, inputs } = await compile(folder, 'import', {
+      entryPoints: [DEFINITION_FILE],
+      outfile,
+      sourcemap: 'inline',
+    });
     writeFileSync(outfile, code);
     const sources = inputs.filter((path) => !path.includes('node_modules/')).map((path) => resolve(folder, path));
     return { definition: dig({ ...(await run(outfile, folder)) }, 'default'), sources };
@@ -29,7 +33,7 @@ export async function importDefinition(folder: string): Promise<{ definition: un
 }
 
 /** The definition and the runtime as one module, whose bytes do not depend on where either of them lies. */
-export async function compileOperator(folder: string): Promise<string> {
+export async function compileOperator(folder: string): Promise<{ code: string; inputs: string[] }> {
   const contents = `
     import { dirname } from 'node:path';
     import { fileURLToPath } from 'node:url';
@@ -44,9 +48,11 @@ export async function compileOperator(folder: string): Promise<string> {
   });
   // esbuild names the wrapper of each lazy or CommonJS module after its path.
   const wrappers = new Set(inputs);
-  return code.replace(/(?<=\(\{(?:async ?)?)"([^"\\]+)"(?=\()/g, (literal, path: string) =>
+  const portable = code.replace(/(?<=\(\{(?:async ?)?)"([^"\\]+)"(?=\()/g, (literal, path: string) =>
     wrappers.has(path) ? JSON.stringify(basename(path)) : literal,
   );
+  const root = realpathSync(folder);
+  return { code: portable, inputs: inputs.map((path) => resolve(root, path)).filter((path) => existsSync(path)) };
 }
 
 async function compile(folder: string, libraries: 'import' | 'bundle', options: BuildOptions) {
@@ -101,7 +107,9 @@ function ownLibraries(mode: 'import' | 'bundle'): Plugin {
         for (const from of [resolveDir, packageRoot()]) {
           const found = await bundler.resolve(path, { kind, resolveDir: from, pluginData: 'searching' });
           if (found.errors.length > 0) continue;
-          return kind === 'import-statement' && mode === 'import' ? link(found.path) : { path: found.path, sideEffects: found.sideEffects };
+          return kind === 'import-statement' && mode === 'import'
+            ? link(found.path)
+            : { path: found.path, sideEffects: found.sideEffects };
         }
         return undefined;
       });

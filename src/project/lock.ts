@@ -21,8 +21,8 @@ const lockedChart = z.looseObject({
 const lockSchema = z.looseObject({
   /** By the CRD name of the API that uses the chart. */
   charts: z.record(z.string(), lockedChart).optional(),
-  /** The version of Helm in the operator image. */
-  helm: z.string().optional(),
+  /** The Helm in the operator image. */
+  helm: z.looseObject({ version: z.string() }).optional(),
   /** Digests of base images, by the reference that was asked for. */
   images: z.record(z.string(), z.string()).optional(),
 });

@@ -76,7 +76,9 @@ function readVersion(folder: string): string {
     throw cause instanceof SyntaxError ? invalid(`is not JSON: ${messageOf(cause)}`) : cause;
   }
   if (typeof version === 'string' && parseVersion(version)) return version;
-  throw invalid(version === undefined ? 'has no version' : `has the version ${JSON.stringify(version)}, which is not semver`);
+  throw invalid(
+    version === undefined ? 'has no version' : `has the version ${JSON.stringify(version)}, which is not semver`,
+  );
 }
 
 /** The objects in these files and in the YAML and JSON files of these folders. */

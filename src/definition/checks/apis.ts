@@ -1,0 +1,7 @@
+import * as z from 'zod';
+import { helmApiCheck } from './helm-api.ts';
+
+/** One entry for each kind of API, told apart by the `type` that its function sets. */
+export const apiCheck = z.discriminatedUnion('type', [helmApiCheck], {
+  error: () => 'must be made by one of the functions that opwright exports for APIs, such as helmApi({ … })',
+});

@@ -1,0 +1,99 @@
+import * as z from 'zod';
+import { closest } from '../../base/suggest.ts';
+import { parseDuration } from '../../base/time.ts';
+import { parseRange } from '../../bundle/versions.ts';
+
+/** A check for each field of a type. With `satisfies`, a field without a check does not compile. */
+export type Shape<Config> = Record<keyof Config, z.ZodType>;
+
+/** An object with these fields and no others. */
+export function fields<Checks extends z.ZodRawShape>(shape: Checks) {
+  // A constant, such as an API's `type`, is set by our own functions and not by the user.
+  const known = Object.keys(shape).filter((name) => !(shape[name] instanceof z.ZodLiteral));
+  return z.strictObject(shape, {
+    error(issue) {
+      if (issue.code !== 'unrecognized_keys') return undefined;
+      const suggestion = closest(issue.keys[0] ?? '', known);
+      return `is not a field. ${suggestion ? `Did you mean ${suggestion}?` : `The fields here are ${known.join(', ')}`}`;
+    },
+  });
+}
+
+/** An object all of whose fields may be left out. */
+export function optionalFields<Checks extends z.ZodRawShape>(shape: Checks) {
+  const optional = Object.entries(shape).map(([name, check]) => [name, z.optional(check)]);
+  return fields(Object.fromEntries(optional) as { [Name in keyof Checks]: z.ZodOptional<Checks[Name]> });
+}
+
+/** Text that passes a test. `allowed` completes "must be …". */
+export function textThat(test: RegExp | ((text: string) => unknown), allowed: string) {
+  return z.string().refine((text) => (test instanceof RegExp ? test.test(text) : Boolean(test(text))), {
+    error: ({ input }) => `is ${JSON.stringify(input)}, but must be ${allowed}`,
+  });
+}
+
+const LABEL = '[a-z\\d](?:[a-z\\d-]{0,61}[a-z\\d])?';
+const SUBDOMAIN = `${LABEL}(?:\\.${LABEL})*`;
+const WORD = '[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?';
+const whole = (pattern: string) => new RegExp(`^(?=.{0,317}$)(?:${pattern})$`);
+
+export const text = textThat(/\S/, 'some text');
+export const texts = z.array(text);
+export const anyObject = z.record(z.string(), z.unknown());
+export const anyFunction = z.custom((value) => typeof value === 'function', 'must be a function');
+export const dnsLabel = textThat(whole(LABEL), 'at most 63 lower-case letters, digits and inner hyphens');
+export const dnsSubdomain = textThat(
+  whole(`(?=.{1,253}$)${SUBDOMAIN}`),
+  'at most 253 lower-case letters, digits, and inner hyphens and dots',
+);
+export const qualifiedName = textThat(whole(`(?:${SUBDOMAIN}/)?${WORD}`), 'a name such as tier or example.com/tier');
+export const annotations = z.record(qualifiedName, z.string());
+export const labels = z.record(
+  qualifiedName,
+  textThat(whole(`(?:${WORD})?`), 'at most 63 letters, digits, and inner hyphens, underscores and dots'),
+);
+export const apiGroup = textThat(
+  whole(`(?=.*\\.)${SUBDOMAIN}`),
+  'a lower-case domain with a dot, such as cache.example.com',
+);
+export const apiVersion = textThat(whole(`(?=[a-z])${LABEL}`), 'a lower-case version such as v1alpha1 or v1');
+export const kindName = textThat(
+  /^[A-Z][A-Za-z\d]{0,58}$/,
+  'at most 59 letters and digits with a capital first, such as WebApp',
+);
+export const duration = textThat(parseDuration, 'a duration such as 90s, 5m or 1h30m');
+export const versionRange = textThat(
+  parseRange,
+  "a range in OLM's grammar, such as '>=1.0.0 <2.0.0' (it has no ^ or ~)",
+);
+export const url = textThat((value) => URL.canParse(value), 'an absolute URL');
+
+const PATH_PART = '[a-z\\d]+(?:(?:[._]|__|-+)[a-z\\d]+)*';
+const REPOSITORY = `(?:(?:[A-Za-z\\d.-]+|\\[[\\da-f:]+\\])(?::\\d+)?/)?${PATH_PART}(?:/${PATH_PART})*`;
+export const imageRepository = textThat(
+  whole(REPOSITORY),
+  'a repository without a tag, such as quay.io/example/my-operator',
+);
+export const imageReference = textThat(
+  new RegExp(`^${REPOSITORY}(?::\\w[\\w.-]{0,127})?(?:@sha\\d+:[\\da-f]{64,})?$`),
+  'an image reference such as quay.io/example/app:1.2',
+);
+
+export const labelSelector = optionalFields({
+  matchLabels: labels,
+  matchExpressions: z.array(
+    fields({
+      key: qualifiedName,
+      operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+      values: z.array(z.string()).optional(),
+    }),
+  ),
+});
+
+export const policyRuleFields = {
+  apiGroups: z.array(z.string()).optional(),
+  resources: texts.optional(),
+  resourceNames: texts.optional(),
+  nonResourceURLs: texts.optional(),
+  verbs: texts.min(1),
+};

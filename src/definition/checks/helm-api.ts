@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import type { Allowance, HelmApi, IgnoredField, RemoteChart } from '../helm-api.ts';
+import { anyObject, dnsLabel, duration, fields, optionalFields, type Shape, text, textThat } from './fields.ts';
+import { resourceFields } from './resource.ts';
+
+const kinds = z.array(
+  textThat(
+    /^(?:\*|[A-Z][A-Za-z\d]*(?:\.[a-z\d.-]+)?)$/,
+    'a kind such as ClusterRole or ClusterRole.rbac.authorization.k8s.io',
+  ),
+);
+
+const remoteChart = fields({
+  name: text,
+  repository: text.optional(),
+  version: text.optional(),
+} satisfies Shape<RemoteChart>);
+
+const allowance = optionalFields({
+  clusterKinds: kinds,
+  namespaces: z.array(textThat((name) => name === '*' || dnsLabel.safeParse(name).success, "a namespace's name or *")),
+  lookupKinds: kinds,
+} satisfies Shape<Allowance>);
+
+const ignoredField = fields({
+  kind: text,
+  name: text.optional(),
+  path: textThat(/^\//, 'a JSON pointer such as /spec/replicas'),
+} satisfies Shape<IgnoredField>);
+
+export const helmApiCheck = fields({
+  type: z.literal('helm'),
+  ...resourceFields,
+  chart: z.union([text, remoteChart]),
+  values: anyObject.optional(),
+  overrideValues: z.record(text, z.string()).optional(),
+  allow: allowance.optional(),
+  ignore: z.array(ignoredField).optional(),
+  repairDrift: z.boolean().optional(),
+  rollback: z.boolean().optional(),
+  recreate: kinds.optional(),
+  hookTimeout: duration.optional(),
+  crds: z.enum(['update', 'create', 'skip']).optional(),
+} satisfies Shape<HelmApi>);

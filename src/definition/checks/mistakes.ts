@@ -1,0 +1,81 @@
+import type * as z from 'zod';
+import { closest } from '../../base/suggest.ts';
+
+export interface Mistake {
+  /** Such as `apis[0].kind`. */
+  field: string;
+  /** A sentence whose subject is the field. */
+  problem: string;
+}
+
+const NOUNS: Record<string, string> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'an object',
+  record: 'an object',
+};
+
+export function mistakesOf(check: z.ZodType, value: unknown): Mistake[] {
+  const { error } = check.safeParse(value, { error: describe });
+  return (error?.issues ?? []).flatMap((issue) => flatten(issue, []));
+}
+
+function describe(issue: z.core.$ZodRawIssue): string | undefined {
+  const found = issue.input === undefined ? 'is missing, and' : `is ${show(issue.input)}, but`;
+  switch (issue.code) {
+    case 'invalid_type':
+      return `${found} must be ${NOUNS[issue.expected] ?? issue.expected}`;
+    case 'invalid_value': {
+      const suggestion = typeof issue.input === 'string' && closest(issue.input, issue.values.map(String));
+      const allowed = `${issue.values.length > 1 ? 'one of ' : ''}${issue.values.map(show).join(', ')}`;
+      return `${found} must be ${allowed}${suggestion ? `. Did you mean ${show(suggestion)}?` : ''}`;
+    }
+    case 'too_small':
+      return issue.origin === 'array' ? 'must not be empty' : `${found} must be at least ${issue.minimum}`;
+    case 'too_big':
+      return `${found} must be at most ${issue.maximum}`;
+    default:
+      return undefined;
+  }
+}
+
+function flatten(issue: z.core.$ZodIssue, above: readonly PropertyKey[]): Mistake[] {
+  const path = [...above, ...issue.path];
+  switch (issue.code) {
+    case 'invalid_key':
+      return issue.issues.map(({ message }) => mistake(path.slice(0, -1), `has a key that ${message}`));
+    case 'unrecognized_keys':
+      return issue.keys.map((key, index) => mistake([...path, key], index === 0 ? issue.message : 'is not a field'));
+    case 'invalid_union':
+      // With no errors, the field that tells the forms apart is wrong, and the path ends in it.
+      return issue.errors.length > 0 ? nearestForm(issue.errors, path) : [mistake(path.slice(0, -1), issue.message)];
+    default:
+      return [mistake(path, issue.message)];
+  }
+}
+
+/** Of the forms that a field may take, the user meant the one that is least wrong. */
+function nearestForm(forms: readonly z.core.$ZodIssue[][], path: readonly PropertyKey[]): Mistake[] {
+  const isOtherType = (issue: z.core.$ZodIssue) =>
+    issue.path.length === 0 && /^invalid_(?:type|value)$/.test(issue.code);
+  const [nearest] = forms.filter((issues) => !issues.some(isOtherType)).sort((a, b) => a.length - b.length);
+  if (nearest) return nearest.flatMap((issue) => flatten(issue, path));
+  const messages = forms.map(([first]) => first?.message ?? '');
+  const types = new Set(messages.map((message) => message.replace(/^.* must be /s, '')));
+  return [mistake(path, `${messages[0]?.replace(/(?<=^.* must be ).*/s, '')}${[...types].join(' or ')}`)];
+}
+
+function mistake(path: readonly PropertyKey[], problem: string): Mistake {
+  const steps = path.map((key) => (typeof key === 'string' && /^[\w$]+$/.test(key) ? `.${key}` : `[${show(key)}]`));
+  return { field: steps.join('').replace(/^\./, '') || 'the definition', problem: problem.replace(/(?<![.?])$/, '.') };
+}
+
+function show(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  if (typeof value === 'function') return 'a function';
+  if (typeof value !== 'object' || value === null) return String(value);
+  return Array.isArray(value) ? 'a list' : 'an object';
+}

@@ -1,0 +1,107 @@
+import * as z from 'zod';
+import { UserError } from '../../base/errors.ts';
+import { parseVersion } from '../../bundle/versions.ts';
+import { INSTALL_MODES, type OperatorConfig } from '../operator.ts';
+import type { PermissionsConfig } from '../permissions.ts';
+import { crdNameOf } from '../resource.ts';
+import { apiCheck } from './apis.ts';
+import { deploymentCheck, metricsCheck } from './deployment.ts';
+import {
+  dnsLabel,
+  dnsSubdomain,
+  fields,
+  imageReference,
+  imageRepository,
+  optionalFields,
+  policyRuleFields,
+  type Shape,
+  texts,
+  textThat,
+} from './fields.ts';
+import { type Mistake, mistakesOf } from './mistakes.ts';
+import { bundleCheck, listingCheck } from './packaging.ts';
+
+const addedRule = fields({ ...policyRuleFields, scope: z.enum(['watched', 'own', 'cluster']).optional() }).refine(
+  ({ apiGroups, resources, nonResourceURLs, scope = 'cluster' }) =>
+    nonResourceURLs ? !apiGroups && !resources && scope === 'cluster' : apiGroups?.length && resources?.length,
+  "must have apiGroups ([''] is the core group) and resources, or else only nonResourceURLs in the scope cluster",
+);
+
+const operatorCheck = fields({
+  name: dnsLabel,
+  repository: imageRepository.optional(),
+  apis: z.array(apiCheck).min(1),
+  listing: listingCheck.optional(),
+  installModes: z.array(z.enum(INSTALL_MODES)).min(1).optional(),
+  minKubeVersion: textThat(parseVersion, 'three numbers without a v, such as 1.27.0').optional(),
+  permissions: optionalFields({
+    add: z.array(addedRule),
+    remove: z.array(
+      fields({ apiGroups: z.array(z.string()).min(1), resources: texts.min(1), verbs: texts.optional() }),
+    ),
+  } satisfies Shape<PermissionsConfig>).optional(),
+  relatedImages: z
+    .record(
+      textThat(/^(?!RELATED_IMAGE_)[A-Za-z\d][\w-]*$/, 'what follows RELATED_IMAGE_, such as REDIS'),
+      imageReference,
+    )
+    .optional(),
+  deployment: deploymentCheck.optional(),
+  bundle: bundleCheck.optional(),
+  metrics: z.union([metricsCheck, z.literal(false)]).optional(),
+  leaseName: dnsSubdomain.optional(),
+} satisfies Shape<OperatorConfig>);
+
+/** Every mistake in a definition, each with its field and what is allowed there. */
+export function findMistakes(definition: unknown): Mistake[] {
+  const mistakes = mistakesOf(operatorCheck, definition);
+  return mistakes.length > 0 ? mistakes : contradictions(definition as OperatorConfig);
+}
+
+/** The default export of `file`, once it has no mistake. */
+export function checkDefinition(definition: unknown, file: string): OperatorConfig {
+  if (typeof definition !== 'object' || definition === null) {
+    throw new UserError({
+      code: 'definition/missing',
+      message: `${file} does not export a definition.`,
+      fix: 'End it with `export default defineOperator({ … })`.',
+    });
+  }
+  const lines = findMistakes(definition).map(({ field, problem }) => `${field} ${problem}`);
+  if (lines.length === 0) return definition as OperatorConfig;
+  throw new UserError({
+    code: 'definition/invalid',
+    message:
+      lines.length === 1 ? `${file}: ${lines[0]}` : [`${file} has ${lines.length} mistakes:`, ...lines].join('\n  '),
+    fix: `Correct ${file}. After \`npm install\`, an editor shows what each field means.`,
+  });
+}
+
+/** Fields that are each right alone, and wrong together. */
+function contradictions({ apis, listing, deployment }: OperatorConfig): Mistake[] {
+  const mistakes: Mistake[] = [];
+  apis.forEach((api, index) => {
+    const first = apis.findIndex(
+      (other) => crdNameOf(other) === crdNameOf(api) || (other.group === api.group && other.kind === api.kind),
+    );
+    if (first < index) {
+      mistakes.push({
+        field: `apis[${index}]`,
+        problem: `has the kind or the plural of apis[${first}]; each needs its own.`,
+      });
+    }
+  });
+  const kinds = apis.map(({ kind }) => kind);
+  for (const kind of Object.keys(listing?.apis ?? {}).filter((name) => !kinds.includes(name))) {
+    mistakes.push({ field: `listing.apis.${kind}`, problem: `names no API. The kinds are ${kinds.join(', ')}.` });
+  }
+  const volumes = ['scratch', ...(deployment?.volumes ?? []).map(({ name }) => name)];
+  deployment?.volumeMounts?.forEach(({ name }, index) => {
+    if (volumes.includes(name)) return;
+    mistakes.push({
+      field: `deployment.volumeMounts[${index}].name`,
+      problem: `is ${name}, which is not in deployment.volumes.`,
+    });
+  });
+  return mistakes;
+}

@@ -1,0 +1,38 @@
+import * as z from 'zod';
+import type { Column, ResourceConfig } from '../resource.ts';
+import {
+  apiGroup,
+  apiVersion,
+  dnsLabel,
+  fields,
+  kindName,
+  labelSelector,
+  qualifiedName,
+  type Shape,
+  text,
+  textThat,
+} from './fields.ts';
+
+const column = fields({
+  name: text,
+  type: z.enum(['string', 'integer', 'number', 'boolean', 'date']),
+  jsonPath: textThat(/^\./, 'a path that starts with a dot, such as .spec.replicaCount'),
+  description: text.optional(),
+  priority: z.int().min(0).optional(),
+} satisfies Shape<Column>);
+
+/** The checks of the fields that every kind of API has. */
+export const resourceFields = {
+  group: apiGroup,
+  version: apiVersion,
+  kind: kindName,
+  plural: dnsLabel.optional(),
+  shortNames: z.array(dnsLabel).optional(),
+  scope: z.enum(['Namespaced', 'Cluster']).optional(),
+  displayName: text.optional(),
+  description: text.optional(),
+  columns: z.array(column).optional(),
+  selector: labelSelector.optional(),
+  singleton: z.boolean().optional(),
+  finalizer: qualifiedName.optional(),
+} satisfies Shape<ResourceConfig>;
