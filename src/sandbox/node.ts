@@ -1,6 +1,6 @@
-import { arch } from 'node:os';
 import type { Pod, Service } from 'kubernetes-types/core/v1.js';
 import { canonicalJson } from '../base/json.ts';
+import { hostPlatform } from '../base/programs/known.ts';
 import { timestamp } from '../base/time.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type KubeObject, refOf } from '../kube/objects.ts';
@@ -72,7 +72,7 @@ export class SimulatedNode {
 }
 
 function nodeObject(kubeletVersion: string): KubeObject {
-  const architecture = arch() === 'x64' ? 'amd64' : arch();
+  const architecture = hostPlatform().arch;
   const capacity = { cpu: '1000', memory: '10Ti', pods: '100k' };
   return {
     apiVersion: 'v1',

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { packageRoot } from '../../src/base/package.ts';
+import { onPath as allOnPath } from '../../src/base/programs/path.ts';
 
 /** For `describe.skipIf`: true, with a notice, when something that these tests need is absent. */
 export function lacks(what: string, found: unknown) {
@@ -15,8 +16,5 @@ export function sharedPath(path: string) {
 }
 
 export function onPath(program: string) {
-  return (process.env.PATH ?? '')
-    .split(delimiter)
-    .map((folder) => join(folder, program))
-    .find((path) => existsSync(path));
+  return allOnPath(program)[0];
 }

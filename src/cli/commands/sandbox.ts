@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf, UserError } from '../../base/errors.ts';
 import { findProgram } from '../../base/programs.ts';
@@ -43,12 +43,10 @@ export function define(command: Command): void {
 /** Resolves with the exit code as a shell would give it. */
 async function runAgainst(kubeconfig: string, program: string, args: string[], ended: AbortSignal): Promise<number> {
   const client = program === 'kubectl' || program === 'helm' ? await findProgram(program, terminal, ended) : undefined;
-  // A kubectl that came with the servers serves scripts on a machine that has none.
-  const PATH = [process.env.PATH, dirname(await findProgram('kube-apiserver'))].join(delimiter);
   ended.throwIfAborted();
   const child = spawn(client ?? program, args, {
     stdio: 'inherit',
-    env: { ...process.env, PATH, KUBECONFIG: kubeconfig },
+    env: { ...process.env, KUBECONFIG: kubeconfig },
   });
   ended.addEventListener('abort', () => child.kill());
   try {

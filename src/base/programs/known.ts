@@ -1,0 +1,95 @@
+export type ProgramName = 'helm' | 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kubectl';
+
+/** In Go's words, such as `linux` and `amd64`. */
+export interface Platform {
+  os: string;
+  arch: string;
+}
+
+export interface Build extends Platform {
+  /** Without a leading `v`. */
+  version: string;
+}
+
+/** A file that a program's makers publish. */
+export interface Asset {
+  url: string;
+  /** In the format of `sha256sum`, or a bare digest. */
+  checksums: string;
+  /** The program's path in the file, if that is a `.tar.gz`. */
+  member?: string;
+}
+
+export interface KnownProgram {
+  versionArgs: string[];
+  /** The oldest version that works. Later ones do, within the same major version. */
+  oldest: string;
+  /** The version that is installed when none is found. */
+  preferred: string;
+  conda: {
+    name: string;
+    /** Those of the package's programs that are kept. */
+    programs: ProgramName[];
+    /** For a package that lags behind its makers: the versions to accept in place of the preferred one. */
+    range?: string;
+  };
+  asset(build: Build): Asset;
+}
+
+function kubernetes(name: ProgramName): Pick<KnownProgram, 'preferred' | 'asset'> {
+  return {
+    preferred: '1.34.3',
+    asset({ version, os, arch }) {
+      const url = `https://dl.k8s.io/release/v${version}/bin/${os}/${arch}/${name}`;
+      return { url, checksums: `${url}.sha256` };
+    },
+  };
+}
+
+const server = (name: ProgramName): KnownProgram => ({
+  ...kubernetes(name),
+  versionArgs: ['--version'],
+  oldest: '1.31.0',
+  conda: { name: 'kubernetes-server', programs: ['kube-apiserver', 'kube-controller-manager'] },
+});
+
+export const PROGRAMS: Record<ProgramName, KnownProgram> = {
+  helm: {
+    versionArgs: ['version', '--short'],
+    oldest: '4.0.0',
+    preferred: '4.2.0',
+    conda: { name: 'kubernetes-helm', programs: ['helm'] },
+    asset({ version, os, arch }) {
+      const url = `https://get.helm.sh/helm-v${version}-${os}-${arch}.tar.gz`;
+      return { url, checksums: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
+    },
+  },
+  etcd: {
+    versionArgs: ['--version'],
+    oldest: '3.4.10',
+    preferred: '3.6.4',
+    conda: { name: 'etcd', programs: ['etcd'], range: '>=3.4.10,<4' },
+    asset({ version, os, arch }) {
+      const release = `https://github.com/etcd-io/etcd/releases/download/v${version}`;
+      const name = `etcd-v${version}-${os}-${arch}`;
+      return { url: `${release}/${name}.tar.gz`, checksums: `${release}/SHA256SUMS`, member: `${name}/etcd` };
+    },
+  },
+  'kube-apiserver': server('kube-apiserver'),
+  'kube-controller-manager': server('kube-controller-manager'),
+  kubectl: {
+    ...kubernetes('kubectl'),
+    versionArgs: ['version', '--client'],
+    oldest: '1.28.0',
+    conda: { name: 'kubernetes-client', programs: ['kubectl'] },
+  },
+};
+
+export function hostPlatform(): Platform {
+  const names: Record<string, string> = { x64: 'amd64', ppc64: 'ppc64le' };
+  return { os: process.platform, arch: names[process.arch] ?? process.arch };
+}
+
+export function variableOf(name: ProgramName): string {
+  return `OPWRIGHT_${name.toUpperCase().replaceAll('-', '_')}`;
+}

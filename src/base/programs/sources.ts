@@ -1,0 +1,93 @@
+import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { unpackTar } from 'modern-tar';
+import { download } from '../download.ts';
+import { exec } from '../exec.ts';
+import { formatBytes } from '../files.ts';
+import { sha256 } from '../json.ts';
+import { type Build, PROGRAMS, type ProgramName } from './known.ts';
+import { onPath } from './path.ts';
+
+export interface Job {
+  name: ProgramName;
+  build: Build;
+  /** An empty folder to work in. The programs go into its `bin/`. */
+  folder: string;
+  update: (detail: string) => void;
+  signal?: AbortSignal;
+}
+
+export interface Source {
+  /** As in "Installing helm from …". */
+  title: string;
+  install(job: Job): Promise<void>;
+}
+
+const MAX_BYTES = 512 * 1024 * 1024;
+
+const CONDA_PLATFORMS: Record<string, string> = {
+  'linux/amd64': 'linux-64',
+  'linux/arm64': 'linux-aarch64',
+  'linux/ppc64le': 'linux-ppc64le',
+  'darwin/amd64': 'osx-64',
+  'darwin/arm64': 'osx-arm64',
+};
+
+/** Where a program can be installed from on this machine, best first. */
+export function sources(): Source[] {
+  const [micromamba] = onPath('micromamba');
+  const makers = { title: 'its makers', install: fromMakers };
+  return micromamba ? [{ title: 'conda-forge', install: (job) => fromConda(micromamba, job) }, makers] : [makers];
+}
+
+async function fromConda(micromamba: string, { name, build, folder, signal }: Job): Promise<void> {
+  const { conda } = PROGRAMS[name];
+  const platform = CONDA_PLATFORMS[`${build.os}/${build.arch}`];
+  if (!platform) throw new Error(`it has no packages for ${build.os}/${build.arch}.`);
+  const prefix = join(folder, 'environment');
+  const place = ['--prefix', prefix, '--root-prefix', join(folder, 'root'), '--platform', platform];
+  const spec = `${conda.name}${conda.range ?? `==${build.version}`}`;
+  const { code, stderr } = await exec(
+    micromamba,
+    ['create', '--yes', '--quiet', ...place, '--override-channels', '--channel', 'conda-forge', spec],
+    { signal, env: { ...process.env, MAMBA_REGISTER_ENVS: 'false' } },
+  );
+  if (code !== 0) throw new Error(`micromamba failed: ${stderr.trim().split('\n').slice(-3).join(' ').slice(-400)}`);
+  // Go programs need nothing else of the environment, which is three times their size.
+  mkdirSync(join(folder, 'bin'));
+  for (const program of conda.programs) {
+    if (existsSync(join(prefix, 'bin', program)))
+      renameSync(join(prefix, 'bin', program), join(folder, 'bin', program));
+  }
+}
+
+async function fromMakers({ name, build, folder, update, signal }: Job): Promise<void> {
+  const { url, checksums, member } = PROGRAMS[name].asset(build);
+  const published = (await download(mirrored(checksums), { maxBytes: 1024 * 1024, signal })).toString();
+  const [expected] =
+    published
+      .split('\n')
+      .map((line) => line.trim().split(/\s+\*?/))
+      .find(([digest, file = posix.basename(url)]) => digest && posix.basename(file) === posix.basename(url)) ?? [];
+  if (!expected) throw new Error(`${checksums} has no checksum for ${posix.basename(url)}.`);
+
+  const onProgress = (bytes: number) => update(formatBytes(bytes));
+  const file = await download(mirrored(url), { maxBytes: MAX_BYTES, signal, onProgress });
+  if (sha256(file) !== expected.toLowerCase()) throw new Error(`${url} does not match its published checksum.`);
+  mkdirSync(join(folder, 'bin'));
+  writeFileSync(join(folder, 'bin', name), member ? await extract(file, member) : file, { mode: 0o755 });
+}
+
+async function extract(archive: Buffer, member: string): Promise<Uint8Array> {
+  const tar = gunzipSync(archive, { maxOutputLength: MAX_BYTES });
+  const [entry] = await unpackTar(tar, { filter: ({ name }) => posix.normalize(name) === member });
+  if (!entry?.data) throw new Error(`its archive has no ${member}.`);
+  return entry.data;
+}
+
+/** A mirror serves `https://HOST/PATH` as `MIRROR/HOST/PATH`. */
+function mirrored(url: string): string {
+  const mirror = process.env.OPWRIGHT_PROGRAM_MIRROR;
+  return mirror ? `${mirror.replace(/\/$/, '')}/${url.slice('https://'.length)}` : url;
+}
