@@ -9,12 +9,12 @@ import { readYaml, toYaml } from '../base/yaml.ts';
 export const LOCK_FILE = 'opwright.lock';
 const LOCK_VERSION = 1;
 
-const lockedChart = z.looseObject({
+/** Where a chart came from. For a vendored chart this is how `chart update` finds the next version and the edits. */
+const lockedChart = z.object({
   name: z.string(),
+  repository: z.string().optional(),
   version: z.string(),
   digest: z.string(),
-  /** Where it was fetched from, which is where `chart update` looks for the next version. */
-  source: z.looseObject({ name: z.string(), repository: z.string().optional() }).optional(),
 });
 
 // Loose, so that entries added by a later Opwright survive a rewrite by this one.

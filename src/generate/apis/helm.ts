@@ -1,0 +1,107 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import type { JsonObject } from '../../base/json.ts';
+import type { HelmApi } from '../../definition/helm-api.ts';
+import type { Column } from '../../definition/resource.ts';
+import { crdOf } from '../crd.ts';
+import { valuesDescriptors } from '../descriptors.ts';
+import type { ApiPlan, Permission } from '../model.ts';
+
+/** What was found out about an API's chart. */
+export interface ChartNeeds {
+  /** Of the resource's `spec`. */
+  schema: JsonObject;
+  permissions: { rule: PolicyRule; scope: 'namespace' | 'cluster'; reasons: { template: string; why: string }[] }[];
+  images: Record<string, string>;
+  /** Whether templates ask which APIs the cluster has. */
+  asksAboutApis: boolean;
+  /** The names of the CRDs in its `crds/` folders. */
+  crdNames: string[];
+  /** The size of its files. */
+  bytes: number;
+}
+
+const WRITE = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
+
+const RELEASE_STATUS = {
+  properties: {
+    deployedRelease: {
+      type: 'object',
+      description: 'The Helm release as it was last applied.',
+      'x-kubernetes-preserve-unknown-fields': true,
+      properties: {
+        name: { type: 'string' },
+        revision: { type: 'integer' },
+        chart: { type: 'string' },
+        version: { type: 'string', description: "The chart's version." },
+        appVersion: { type: 'string', description: 'The version of what the chart installs.' },
+      },
+    },
+  },
+};
+
+const COLUMNS: Column[] = [
+  { name: 'Chart', type: 'string', jsonPath: '.status.deployedRelease.version' },
+  { name: 'Revision', type: 'integer', jsonPath: '.status.deployedRelease.revision', priority: 1 },
+];
+
+export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
+  const version = { name: api.version, spec: chart.schema, status: RELEASE_STATUS, columns: COLUMNS };
+  return {
+    api,
+    crd: crdOf(api, [version]),
+    permissions: [...releasePermissions(api), ...crdPermissions(api, chart), ...templatePermissions(api, chart)],
+    images: chart.images,
+    helperMemory: helmMemory(chart.bytes),
+    specDescriptors: valuesDescriptors(chart.schema),
+    statusDescriptors: [
+      { path: 'deployedRelease.version', displayName: 'Chart Version' },
+      { path: 'deployedRelease.appVersion', displayName: 'Application Version' },
+    ],
+  };
+}
+
+/** Two helm processes run at once. Each takes 55 MiB for a small chart, and grows with the chart that it holds. */
+function helmMemory(chartBytes: number): number {
+  const each = 96 + (48 * chartBytes) / 1024 ** 2;
+  return 2 * 128 * Math.ceil(each / 128);
+}
+
+function releasePermissions(api: HelmApi): Permission[] {
+  return [
+    { rule: { apiGroups: [''], resources: ['secrets'], verbs: WRITE }, scope: 'watched', reason: "Helm's release records" },
+    {
+      rule: { apiGroups: [''], resources: ['pods'], verbs: ['list', 'watch'] },
+      scope: reachOf(api),
+      reason: 'saying why a workload is not ready',
+    },
+  ];
+}
+
+function crdPermissions(api: HelmApi, { asksAboutApis, crdNames }: ChartNeeds): Permission[] {
+  const need = (verbs: string[], reason: string, resourceNames?: string[]): Permission => ({
+    rule: { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], resourceNames, verbs },
+    scope: 'cluster',
+    reason,
+  });
+  const installsCrds = crdNames.length > 0 && api.crds !== 'skip';
+  const reason = "the chart's crds/ folder";
+  return [
+    ...(asksAboutApis ? [need(['list', 'watch'], 'noticing when an API that the chart asks about arrives')] : []),
+    ...(installsCrds ? [need(['create'], reason), need(['get', 'patch'], reason, crdNames)] : []),
+  ];
+}
+
+function templatePermissions(api: HelmApi, { permissions }: ChartNeeds): Permission[] {
+  return permissions.flatMap(({ rule, scope, reasons }) =>
+    reasons.map(({ template, why }) => ({
+      rule,
+      scope: scope === 'cluster' ? scope : reachOf(api),
+      reason: `${template}: ${why}`,
+    })),
+  );
+}
+
+/** OLM grants rights in the watched namespaces or in all, so a release that may reach any other needs all. */
+function reachOf({ allow }: HelmApi): Permission['scope'] {
+  return allow?.namespaces?.length ? 'cluster' : 'watched';
+}

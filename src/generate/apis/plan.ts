@@ -1,0 +1,18 @@
+import type { Api } from '../../definition/operator.ts';
+import type { ApiPlan } from '../model.ts';
+import { type ChartNeeds, planHelmApi } from './helm.ts';
+
+/** What the project has read for an API. */
+export interface PlanInputs {
+  /** Present for each API that has a chart. */
+  chart?: ChartNeeds;
+}
+
+/** The one place where generation tells the kinds of API apart. */
+export function planApi(api: Api, { chart }: PlanInputs): ApiPlan {
+  switch (api.type) {
+    case 'helm':
+      if (!chart) throw new Error(`The chart of ${api.kind} was not opened.`);
+      return planHelmApi(api, chart);
+  }
+}

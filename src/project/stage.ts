@@ -1,0 +1,38 @@
+import { type Files, replaceFolder } from '../base/files.ts';
+import { type Stage, STAGE_FILE, type StagedChart } from '../definition/stage.ts';
+import { compileOperator } from './compile.ts';
+import type { Project } from './load.ts';
+
+export const OPERATOR_FILE = 'operator.mjs';
+
+export interface StagedOperator {
+  /** The same bytes wherever the project lies. `operator.mjs` holds neither the version nor a chart. */
+  files: Files;
+  /** The absolute paths of the files that `operator.mjs` was made from. */
+  inputs: string[];
+}
+
+/** Everything that the operator needs to run, apart from Node and Helm. */
+export async function stageFiles(project: Project): Promise<StagedOperator> {
+  const { code, inputs } = await compileOperator(project.folder);
+  const files = new Map<string, string | Uint8Array>([[OPERATOR_FILE, code]]);
+  const charts: Record<string, StagedChart> = {};
+  for (const [crdName, { chart, analysis, needs }] of project.charts) {
+    const path = `charts/${crdName}`;
+    const crdsFile = analysis.crds.length > 0 ? `${path}.crds.json` : undefined;
+    for (const [name, content] of chart.files) files.set(`${path}/${name}`, content);
+    if (crdsFile) files.set(crdsFile, JSON.stringify(analysis.crds));
+    const { name, version, appVersion } = chart.metadata;
+    charts[crdName] = { path, name, version, appVersion, digest: chart.digest, ...analysis.facts, crdsFile, images: needs.images };
+  }
+  const stage: Stage = { version: project.version, charts };
+  files.set(STAGE_FILE, `${JSON.stringify(stage, null, 2)}\n`);
+  return { files, inputs };
+}
+
+/** Makes `folder`, whose content is replaced, a stage that `node operator.mjs` runs. */
+export async function stageOperator(project: Project, folder: string): Promise<StagedOperator> {
+  const staged = await stageFiles(project);
+  replaceFolder(folder, staged.files);
+  return staged;
+}
