@@ -23,7 +23,16 @@ export async function stageFiles(project: Project): Promise<StagedOperator> {
     for (const [name, content] of chart.files) files.set(`${path}/${name}`, content);
     if (crdsFile) files.set(crdsFile, JSON.stringify(analysis.crds));
     const { name, version, appVersion } = chart.metadata;
-    charts[crdName] = { path, name, version, appVersion, digest: chart.digest, ...analysis.facts, crdsFile, images: needs.images };
+    charts[crdName] = {
+      path,
+      name,
+      version,
+      appVersion,
+      digest: chart.digest,
+      ...analysis.facts,
+      crdsFile,
+      images: needs.images,
+    };
   }
   const stage: Stage = { version: project.version, charts };
   files.set(STAGE_FILE, `${JSON.stringify(stage, null, 2)}\n`);

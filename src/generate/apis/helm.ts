@@ -68,7 +68,11 @@ function helmMemory(chartBytes: number): number {
 
 function releasePermissions(api: HelmApi): Permission[] {
   return [
-    { rule: { apiGroups: [''], resources: ['secrets'], verbs: WRITE }, scope: 'watched', reason: "Helm's release records" },
+    {
+      rule: { apiGroups: [''], resources: ['secrets'], verbs: WRITE },
+      scope: 'watched',
+      reason: "Helm's release records",
+    },
     {
       rule: { apiGroups: [''], resources: ['pods'], verbs: ['list', 'watch'] },
       scope: reachOf(api),

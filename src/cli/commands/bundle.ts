@@ -1,0 +1,48 @@
+import type { Command } from 'commander';
+import { UserError } from '../../base/errors.ts';
+import type { Files } from '../../base/files.ts';
+import { bundleFromFiles } from '../../bundle/read.ts';
+import { bundleFiles } from '../../generate/bundle.ts';
+import { compareGenerated, writeGenerated } from '../../project/generated.ts';
+import { loadProject } from '../../project/load.ts';
+import { validateBundle } from '../../validate/bundle.ts';
+import { printChanges, printDiffs } from '../changes.ts';
+import { printFindings } from '../findings.ts';
+import { withExample } from '../flags.ts';
+import { imageOption, warnOfMissingRepository } from '../image-flag.ts';
+import { terminal } from '../terminal.ts';
+
+interface BundleFlags {
+  out: string;
+  image?: string;
+  check?: boolean;
+}
+
+export function define(command: Command): void {
+  withExample(command, 'opwright bundle', 'opwright bundle --check   # in CI')
+    .option('--out <dir>', 'where to write it', 'bundle')
+    .addOption(imageOption())
+    .option('--check', 'write nothing, and fail if the folder is stale')
+    .action(async ({ out, image, check }: BundleFlags) => {
+      const project = await loadProject('.', { progress: terminal });
+      warnOfMissingRepository(project.config, image);
+      const files = bundleFiles(project, { image });
+      const bundle = bundleFromFiles(files, out);
+      if (check) checkFresh(out, files);
+      else printChanges(out, writeGenerated(out, files, terminal));
+      const result = await validateBundle(bundle);
+      printFindings(result);
+      if (!result.passed) process.exitCode = 1;
+    });
+}
+
+function checkFresh(folder: string, files: Files): void {
+  const changes = compareGenerated(folder, files);
+  if (changes.length === 0) return;
+  printDiffs(folder, changes);
+  throw new UserError({
+    code: 'bundle/stale',
+    message: `${folder} is stale: ${changes.map(({ path }) => path).join(', ')}.`,
+    fix: 'Run `opwright bundle` and commit what it writes.',
+  });
+}
