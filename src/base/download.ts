@@ -2,6 +2,7 @@ import { type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { messageOf, UserError } from './errors.ts';
 import { formatBytes } from './files.ts';
+import { dig } from './json.ts';
 import { agentFor } from './proxy.ts';
 
 export interface DownloadOptions {
@@ -37,6 +38,17 @@ export async function download(address: string, { maxBytes, signal, onProgress }
   }
 }
 
+/** A mirror serves `https://HOST/PATH` as `MIRROR/HOST/PATH`. */
+export function mirrored(url: string): string {
+  const mirror = process.env.OPWRIGHT_PROGRAM_MIRROR;
+  return mirror ? `${mirror.replace(/\/$/, '')}/${url.slice('https://'.length)}` : url;
+}
+
+/** Whether `download` failed because the server has no such file. */
+export function isNotFound(error: unknown): boolean {
+  return error instanceof UserError && dig(error.cause, 'statusCode') === 404;
+}
+
 async function open(url: URL, signal: AbortSignal | undefined, redirects = 0): Promise<IncomingMessage> {
   const options = { agent: await agentFor(url), signal, timeout: SILENCE_MS, headers: { connection: 'close' } };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -47,7 +59,9 @@ async function open(url: URL, signal: AbortSignal | undefined, redirects = 0): P
   const { statusCode = 0, headers } = response;
   if (statusCode === 200) return response;
   response.destroy();
-  if (statusCode < 300 || statusCode >= 400 || !headers.location) throw new Error(`the server answered ${statusCode}`);
+  if (statusCode < 300 || statusCode >= 400 || !headers.location) {
+    throw Object.assign(new Error(`the server answered ${statusCode}`), { statusCode });
+  }
   const next = new URL(headers.location, url);
   if (url.protocol === 'https:' && next.protocol !== 'https:') throw new Error('it redirects to plain HTTP');
   if (redirects === MAX_REDIRECTS) throw new Error('it redirects without end');

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { unpackTar } from 'modern-tar';
-import { download } from '../download.ts';
+import { download, mirrored } from '../download.ts';
 import { exec } from '../exec.ts';
 import { formatBytes } from '../files.ts';
 import { sha256 } from '../json.ts';
@@ -84,10 +84,4 @@ async function extract(archive: Buffer, member: string): Promise<Uint8Array> {
   const [entry] = await unpackTar(tar, { filter: ({ name }) => posix.normalize(name) === member });
   if (!entry?.data) throw new Error(`its archive has no ${member}.`);
   return entry.data;
-}
-
-/** A mirror serves `https://HOST/PATH` as `MIRROR/HOST/PATH`. */
-function mirrored(url: string): string {
-  const mirror = process.env.OPWRIGHT_PROGRAM_MIRROR;
-  return mirror ? `${mirror.replace(/\/$/, '')}/${url.slice('https://'.length)}` : url;
 }

@@ -1,0 +1,10 @@
+import type { Command } from 'commander';
+import { withExample } from '../flags.ts';
+import { defineInit, defineStatus, defineUninstall } from './olm/install.ts';
+
+export function define(command: Command): void {
+  withExample(command, 'opwright olm init', 'opwright olm up');
+  defineInit(command.command('init').alias('install'));
+  defineStatus(command.command('status'));
+  defineUninstall(command.command('uninstall'));
+}

@@ -1,0 +1,126 @@
+import { UserError } from '../base/errors.ts';
+import type { Progress } from '../base/progress.ts';
+import { sleep, withDeadline } from '../base/time.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError } from '../kube/errors.ts';
+import { describe, keyOf, type ObjectRef } from '../kube/objects.ts';
+
+/** What each step of a command works with. */
+export interface Session {
+  client: KubeClient;
+  progress: Progress;
+  signal: AbortSignal;
+}
+
+/** What a stage is waiting for. */
+export interface Obstacle {
+  object: ObjectRef;
+  /** In the cluster's own words, where it has any. */
+  reason: string;
+  fix: string;
+  /** How long it may last before it is taken for permanent. Absent for what may always pass by itself. */
+  patienceMs?: number;
+  /** The end of a container's log, read only if the stage fails. */
+  log?: () => Promise<string>;
+}
+
+const POLL_MS = 300;
+const MENTION_AFTER_MS = 15_000;
+const OUTAGE_PATIENCE_MS = 20_000;
+const TIMEOUT = 'olm/timeout';
+
+/** Bounds `work` by `--timeout`. The stage that it cuts short says what it was waiting for. */
+export function withTimeout<T>(session: Session, ms: number, work: (session: Session) => Promise<T>): Promise<T> {
+  const reason = () =>
+    new UserError({ code: TIMEOUT, message: `timed out after ${ms / 1000}s`, fix: 'Allow more time with --timeout.' });
+  return withDeadline({ ms, reason, parent: session.signal }, (signal) => work({ ...session, signal }));
+}
+
+/** Shows a stage, and ends it when the session does, even if `work` is stuck on a silent server. */
+export function stage<T>(
+  { progress, signal }: Pick<Session, 'progress' | 'signal'>,
+  title: string,
+  work: (update: (detail: string) => void) => Promise<T>,
+  waitingFor: () => Obstacle | undefined = () => undefined,
+): Promise<T> {
+  return progress.step(title, async (update) => {
+    const done = new AbortController();
+    try {
+      signal.throwIfAborted();
+      return await new Promise<T>((resolve, reject) => {
+        signal.addEventListener('abort', () => reject(signal.reason), { signal: done.signal });
+        work(update).then(resolve, reject);
+      });
+    } catch (error) {
+      throw signal.aborted ? await explainAbort(title, signal.reason, waitingFor()) : error;
+    } finally {
+      done.abort();
+    }
+  });
+}
+
+async function explainAbort(title: string, reason: unknown, obstacle: Obstacle | undefined): Promise<unknown> {
+  if (!(reason instanceof UserError) || reason.code !== TIMEOUT) return reason;
+  const heading = `${title} ${reason.message}`;
+  if (!obstacle) return new UserError({ code: TIMEOUT, message: `${heading}: no answer came.`, fix: reason.fix });
+  return stalled(TIMEOUT, heading, { ...obstacle, fix: `${obstacle.fix} ${reason.fix}` });
+}
+
+/**
+ * Looks until nothing is in the way, and has not been for `steadyMs`. Fails as soon as one obstacle has outlasted its
+ * patience. The stages span many kinds and last seconds, so polling is simpler than watches and no slower.
+ */
+export function awaitStage(
+  session: Session,
+  title: string,
+  look: () => Promise<Obstacle | undefined>,
+  steadyMs = 0,
+): Promise<void> {
+  let last: Obstacle | undefined;
+  const work = async (update: (detail: string) => void) => {
+    let [state, since, mentioned] = ['', 0, false];
+    for (;;) {
+      last = await lookThroughOutage(session, look);
+      const now = last ? `${keyOf(last.object)} ${last.patienceMs === undefined}` : 'clear';
+      if (now !== state) [state, since, mentioned] = [now, Date.now(), false];
+      const lasted = Date.now() - since;
+      if (!last && lasted >= steadyMs) return;
+      if (last) {
+        if (lasted >= (last.patienceMs ?? Infinity)) throw await stalled('olm/stalled', `${title} failed`, last);
+        const words = `${describe(last.object)}: ${last.reason}`;
+        update(`(${words.split('\n')[0]})`);
+        if (lasted >= MENTION_AFTER_MS && !mentioned) session.progress.info(`Still waiting for ${words}`);
+        mentioned = lasted >= MENTION_AFTER_MS;
+      }
+      await sleep(POLL_MS, session.signal);
+    }
+  };
+  return stage(session, title, work, () => last);
+}
+
+/** Managed control planes drop out for a moment now and then, which is no reason to undo an install. */
+async function lookThroughOutage<T>({ signal }: Session, look: () => Promise<T>): Promise<T> {
+  for (const started = Date.now(); ; await sleep(1000, signal)) {
+    try {
+      return await look();
+    } catch (error) {
+      const passing =
+        error instanceof ApiError
+          ? error.status >= 500 || error.status === 409
+          : error instanceof UserError && error.code === 'cluster/unreachable';
+      if (!passing || Date.now() - started > OUTAGE_PATIENCE_MS) throw error;
+    }
+  }
+}
+
+async function stalled(code: string, heading: string, { object, reason, fix, log }: Obstacle): Promise<UserError> {
+  const lines = (await log?.())?.trimEnd().replaceAll(/^/gm, '    ');
+  const ending = lines?.trim() ? `\n  Its log ends:\n${lines}` : '';
+  return new UserError({ code, message: `${heading}.\n  ${describe(object)}: ${reason}${ending}`, fix });
+}
+
+/** Of several obstacles, the one that is most certain to stay. */
+export function worst(obstacles: readonly (Obstacle | undefined)[]): Obstacle | undefined {
+  const patience = ({ patienceMs }: Obstacle) => patienceMs ?? Number.MAX_VALUE;
+  return obstacles.filter((obstacle) => obstacle !== undefined).sort((a, b) => patience(a) - patience(b))[0];
+}
