@@ -4,7 +4,7 @@ import { dirname, join, sep } from 'node:path';
 
 const layers = [
   ['cli'],
-  ['olm'],
+  ['olm', 'local'],
   ['project'],
   ['sandbox'],
   ['validate', 'generate', 'preview'],

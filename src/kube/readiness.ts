@@ -15,16 +15,25 @@ export function conditionOf(object: object, type: string): JsonObject | undefine
 }
 
 /** The words of a condition, if it has this status. */
-function said(object: object, type: string, status: 'True' | 'False'): string | undefined {
+function said(object: object, type: string, status: string): string | undefined {
   const condition = conditionOf(object, type);
   if (condition?.status !== status) return undefined;
   return [condition.reason, condition.message].filter((text) => typeof text === 'string' && text).join(': ') || type;
 }
 
+const UNSEEN = 'its controller has not seen the change yet';
+
 const unseen: Judge = (object) =>
-  count(object, 'status', 'observedGeneration') < (object.metadata.generation ?? 0)
-    ? 'its controller has not seen the change yet'
-    : undefined;
+  count(object, 'status', 'observedGeneration') < (object.metadata.generation ?? 0) ? UNSEEN : undefined;
+
+/** What keeps a condition from being true of the object's current generation, or undefined if nothing does. */
+export function whyNot(type: string, object: KubeObject): string | undefined {
+  const condition = conditionOf(object, type);
+  if (!condition) return `it has no ${type} condition`;
+  const observed = condition.observedGeneration ?? dig(object, 'status', 'observedGeneration') ?? Infinity;
+  if (Number(observed) < (object.metadata.generation ?? 0)) return UNSEEN;
+  return condition.status === 'True' ? undefined : said(object, type, String(condition.status));
+}
 
 const replicaSet: Judge = (object) =>
   unseen(object) ??

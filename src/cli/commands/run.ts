@@ -1,0 +1,99 @@
+import { type Command, Option } from 'commander';
+import { runSession, type SessionOptions } from '../../local/session.ts';
+import { connect } from '../../kube/client.ts';
+import { crdNameOf } from '../../definition/resource.ts';
+import { loadProject, type Project } from '../../project/load.ts';
+import { startSandbox } from '../../sandbox/start.ts';
+import { UserError } from '../../base/errors.ts';
+import { printFailure } from '../failure.ts';
+import { type ClusterFlags, withClusterFlags, withExample } from '../flags.ts';
+import { interruption } from '../interrupt.ts';
+import { terminal } from '../terminal.ts';
+
+interface Flags extends ClusterFlags {
+  sandbox?: boolean;
+  watch?: boolean;
+  samples: boolean;
+  asServiceAccount?: boolean;
+}
+
+type Common = Omit<SessionOptions, 'client' | 'namespace'>;
+
+export function define(command: Command): void {
+  withClusterFlags(command, 'watch only this namespace (default: $WATCH_NAMESPACE, else all)')
+    .description('Apply the CRDs and run the operator from source, until Ctrl-C.')
+    .argument('[operator-flags...]', 'flags for the operator, after --')
+    .addOption(
+      new Option('--sandbox', 'bring a local cluster, and apply samples/').conflicts(['kubeconfig', 'context']),
+    )
+    .option('--no-samples', 'with --sandbox: leave samples/ alone')
+    .option('--as-service-account', 'with --sandbox: give the operator only the permissions of its install')
+    .option('--watch', 'restart the operator when the project changes')
+    .action(async (args: string[], flags: Flags) => {
+      if (flags.asServiceAccount && !flags.sandbox) {
+        const message = '--as-service-account creates roles, which `run` does only in a sandbox.';
+        throw new UserError({ code: 'usage/needs-sandbox', message, fix: 'Add --sandbox.' });
+      }
+      const signal = interruption();
+      const project = await loadProject('.', { progress: terminal, signal });
+      const watched = flags.namespace ?? process.env.WATCH_NAMESPACE;
+      const common: Common = {
+        folder: process.cwd(),
+        watch: watched
+          ?.split(',')
+          .map((name) => name.trim())
+          .filter(Boolean),
+        args,
+        onFailure: flags.watch ? printFailure : undefined,
+        onLine: (line) => terminal.info(line),
+        progress: terminal,
+        signal,
+      };
+      await (flags.sandbox ? onSandbox : onCluster)(project, common, flags);
+    });
+  withExample(command, 'opwright run --sandbox --watch', 'opwright run --context kind-dev -- --zap-log-level=debug');
+}
+
+async function onCluster(project: Project, common: Common, { kubeconfig, context }: Flags): Promise<void> {
+  const client = connect({ kubeconfig, context, namespace: common.watch?.[0] });
+  // The context is named, so that a restart stays on this cluster when the user has switched to another meanwhile.
+  const { context: current } = client.config;
+  const cluster = [
+    ...(kubeconfig ? [`--kubeconfig=${kubeconfig}`] : []),
+    ...(current === 'in-cluster' ? [] : [`--context=${current}`]),
+  ];
+  try {
+    await runSession(project, { ...common, client, namespace: client.namespace, args: [...cluster, ...common.args] });
+  } finally {
+    await client.close();
+  }
+}
+
+async function onSandbox(
+  project: Project,
+  common: Common,
+  { samples, asServiceAccount = false }: Flags,
+): Promise<void> {
+  const cluster = await startSandbox({ progress: terminal, signal: common.signal });
+  try {
+    const kinds = project.config.apis.map(crdNameOf).join(',');
+    terminal.info(
+      [
+        'The control plane is real; the node and its pods are simulated. Ctrl-C removes everything. In another terminal:',
+        `  export KUBECONFIG=${cluster.kubeconfig}`,
+        `  kubectl get ${kinds},all --all-namespaces`,
+      ].join('\n'),
+    );
+    console.log(cluster.kubeconfig);
+    await runSession(project, {
+      ...common,
+      client: cluster.client,
+      namespace: common.watch?.[0] ?? cluster.client.namespace,
+      sandbox: { cluster, samples, asServiceAccount },
+      signal: AbortSignal.any([common.signal, cluster.crashed]),
+    });
+    cluster.crashed.throwIfAborted();
+  } finally {
+    await cluster.stop();
+  }
+}

@@ -1,0 +1,80 @@
+import type { ObjectMeta } from 'kubernetes-types/meta/v1.js';
+import type { AuditedRequest } from '../sandbox/audit.ts';
+import type { PodBehavior, PodMatch } from '../sandbox/behavior.ts';
+
+/** An object as the API server has it. Its fields are untyped, so that assertions need no casts. */
+export interface TestObject {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta & { name: string };
+  // oxlint-disable-next-line typescript/no-explicit-any
+  [field: string]: any;
+}
+
+/** An object, or its name. Without a namespace it is in `default`. */
+export type Target = { apiVersion: string; kind: string } & (
+  { name: string; namespace?: string } | { metadata: { name: string; namespace?: string } }
+);
+
+export interface WaitOptions {
+  /** In milliseconds; a minute unless given. */
+  timeout?: number;
+}
+
+export interface OperatorOptions {
+  /** The operator's own namespace, which must exist. A new one unless given. */
+  namespace?: string;
+  /** The namespaces to watch, where none means all. Unless given, all if its install modes allow it, else its own. */
+  watch?: readonly string[];
+  /** The operator's flags, such as `--leader-elect`. */
+  args?: readonly string[];
+  env?: Record<string, string | undefined>;
+}
+
+export interface TestOperator {
+  /** The operator's own namespace. */
+  readonly namespace: string;
+  /** Every line that it has printed, across restarts. */
+  readonly logs: readonly string[];
+  /** Starts to record its requests. The function returned gives all those answered since. */
+  recordRequests(): () => Promise<AuditedRequest[]>;
+  /** Stops it if it runs, starts it, and resolves when it is watching. */
+  restart(): Promise<void>;
+  /** Sends SIGTERM and waits for its end. */
+  stop(): Promise<void>;
+  /** Ends it as a crash would, with SIGKILL. */
+  kill(): Promise<void>;
+}
+
+/** A real control plane with simulated pods, used as its administrator. */
+export interface TestCluster {
+  /** The path of a kubeconfig, for kubectl and other clients. */
+  readonly kubeconfig: string;
+  /** Runs the project in a folder, `.` unless given, as its generated ServiceAccount. Resolves when it is watching. */
+  runOperator(folder?: string, options?: OperatorOptions): Promise<TestOperator>;
+  /** Makes a namespace with a name of its own, and returns the name. */
+  createNamespace(prefix?: string): Promise<string>;
+  /** Applies one object, or its YAML text, on the server. */
+  apply(manifest: TestObject | string, options?: { namespace?: string }): Promise<TestObject>;
+  /** Sends a JSON merge patch, in which `null` removes a field. */
+  patch(target: Target, changes: object): Promise<TestObject>;
+  /** Undefined if there is no such object. */
+  get(target: Target): Promise<TestObject | undefined>;
+  /** Across namespaces unless one is given. */
+  list(query: { apiVersion: string; kind: string; namespace?: string; labelSelector?: string }): Promise<TestObject[]>;
+  /** Deletes an object and waits until its finalizers have let it go. */
+  delete(target: Target, options?: WaitOptions): Promise<void>;
+  /**
+   * Waits until a condition, `Ready` unless given, is true of the object's current generation, or until a function
+   * accepts the object. A built-in workload is `Ready` when it has rolled out. A timeout tells what was in the way.
+   */
+  waitFor(
+    target: Target,
+    wanted?: string | ((object: TestObject) => unknown),
+    options?: WaitOptions,
+  ): Promise<TestObject>;
+  /** Sets how matching pods behave, now and later. The newest rule wins, so `run` takes an earlier one back. */
+  simulatePods(behavior: PodBehavior, match?: PodMatch): Promise<void>;
+  /** Stops the operators and removes the cluster. That also happens when this process ends, however it does. */
+  stop(): Promise<void>;
+}
