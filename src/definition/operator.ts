@@ -1,6 +1,7 @@
 import type { BundleConfig } from './bundle.ts';
 import type { DeploymentConfig, MetricsConfig } from './deployment.ts';
 import type { HelmApi } from './helm-api.ts';
+import type { ImageConfig } from './image.ts';
 import type { Listing } from './listing.ts';
 import type { PermissionsConfig } from './permissions.ts';
 
@@ -25,6 +26,7 @@ export interface OperatorConfig {
   permissions?: PermissionsConfig;
   /** Images beyond those found in the charts, by the name that follows `RELATED_IMAGE_`. */
   relatedImages?: Record<string, string>;
+  image?: ImageConfig;
   deployment?: DeploymentConfig;
   bundle?: BundleConfig;
   /** Offers metrics through a Service. Without it they are served on the pod's loopback only; `false` turns them off. */

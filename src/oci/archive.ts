@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
 import { createTarPacker } from 'modern-tar';
 import { writeStreamAtomic } from '../base/files.ts';
-import { type Artifact, type Blob, blobsOf, descriptorOf, hostArchitecture, jsonDocument, MEDIA } from './image.ts';
+import { hostPlatform } from '../base/programs/known.ts';
+import { type Artifact, type Blob, blobsOf, descriptorOf, jsonDocument, MEDIA } from './image.ts';
 import { EPOCH } from './layer.ts';
 import { parseTarget } from './push.ts';
 import { formatReference } from './reference.ts';
@@ -23,7 +24,7 @@ export async function writeArchive(
   const name = formatReference(target);
   const { root, images } = artifact;
   const annotations = { 'io.containerd.image.name': name, 'org.opencontainers.image.ref.name': target.tag };
-  const local = images.find(({ config }) => config.architecture === hostArchitecture()) ?? images[0];
+  const local = images.find(({ config }) => config.architecture === hostPlatform().arch) ?? images[0];
   const tables = {
     'oci-layout': { imageLayoutVersion: '1.0.0' },
     'index.json': { schemaVersion: 2, mediaType: MEDIA.index, manifests: [{ ...descriptorOf(root), annotations }] },

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import { createTarDecoder, type ParsedTarEntry } from 'modern-tar';
@@ -149,7 +149,8 @@ async function* decompressed(layer: Blob): AsyncIterable<Uint8Array> {
     break;
   }
   if (magic.startsWith('1f8b')) {
-    yield* Readable.from(layer.open()).compose(createGunzip({ chunkSize: 256 * 1024 }));
+    // A failure anywhere in the pipeline ends the iteration with it.
+    yield* pipeline(layer.open(), createGunzip({ chunkSize: 256 * 1024 }), () => {});
   } else if (magic === '28b52ffd') {
     const output: Uint8Array[] = [];
     const decoder = new (await import('fzstd')).Decompress((chunk) => output.push(chunk));

@@ -106,8 +106,3 @@ export function blobsOf({ images }: Artifact): Blob[] {
 export function formatPlatform({ os, architecture }: Platform): string {
   return `${os}/${architecture}`;
 }
-
-/** This machine's processor, by its name in images. */
-export function hostArchitecture(): string {
-  return process.arch === 'x64' ? 'amd64' : process.arch === 'ppc64' ? 'ppc64le' : process.arch;
-}

@@ -49,7 +49,8 @@ export async function programLayer(comment: string, source: string, path: string
     await storeBlob(blob, blob.open(), source);
     return { descriptor: descriptorOf(blob), diffId };
   };
-  const key = ['program layer', path, fingerprintOf(source), process.versions.zlib];
+  const { dev, ino, size, mtimeMs, ctimeMs } = statSync(source);
+  const key = ['program layer', path, [source, dev, ino, size, mtimeMs, ctimeMs], process.versions.zlib];
   const { descriptor, diffId } = await remember(key, build);
   const rebuild = async () => {
     if ((await build()).descriptor.digest === descriptor.digest) return;
@@ -60,10 +61,4 @@ export async function programLayer(comment: string, source: string, path: string
     });
   };
   return { blob: cachedBlob(descriptor, rebuild), diffId, comment };
-}
-
-/** Changes whenever the file does. */
-export function fingerprintOf(path: string): unknown[] {
-  const { dev, ino, size, mtimeMs, ctimeMs } = statSync(path);
-  return [path, dev, ino, size, mtimeMs, ctimeMs];
 }

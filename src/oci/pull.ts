@@ -2,6 +2,7 @@ import { buffer } from 'node:stream/consumers';
 import { UserError } from '../base/errors.ts';
 import { formatBytes } from '../base/files.ts';
 import { dig, type JsonObject, records } from '../base/json.ts';
+import { hostPlatform } from '../base/programs/known.ts';
 import { cachedBlob, remember, storeBlob } from './cache.ts';
 import { parseSecretJson } from './credentials.ts';
 import { badAnswer } from './errors.ts';
@@ -11,7 +12,6 @@ import {
   type Document,
   documentOf,
   formatPlatform,
-  hostArchitecture,
   type Image,
   type ImageConfig,
   MEDIA,
@@ -83,7 +83,7 @@ export async function openImage(client: RegistryClient, image: string): Promise<
 export async function pullImage(client: RegistryClient, image: string): Promise<Image> {
   const { variants } = await openImage(client, image);
   const chosen =
-    variants.find(({ platform }) => formatPlatform(platform) === `linux/${hostArchitecture()}`) ?? variants[0];
+    variants.find(({ platform }) => formatPlatform(platform) === `linux/${hostPlatform().arch}`) ?? variants[0];
   if (!chosen) throw badAnswer(image, 'its index lists no image');
   return chosen.pull();
 }

@@ -71,8 +71,3 @@ export function pinReference(text: string, digest: string): string {
   const { registry, repository } = parseReference(text);
   return formatReference({ registry, repository, digest });
 }
-
-/** A tag for a version. Tags cannot hold the `+` of build metadata; Helm also writes `_` for it. */
-export function versionTag(version: string): string {
-  return `v${version.replaceAll('+', '_')}`;
-}

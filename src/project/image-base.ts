@@ -1,46 +1,75 @@
-import { UserError } from '../base/errors.ts';
+import { codeOf, messageOf, UserError } from '../base/errors.ts';
 import type { Files } from '../base/files.ts';
+import { PLATFORMS } from '../definition/image.ts';
 import { formatPlatform, type Image } from '../oci/image.ts';
 import { openImage } from '../oci/pull.ts';
+import { parseReference } from '../oci/reference.ts';
 import type { RegistryClient } from '../oci/registry.ts';
+import { type Lock, LOCK_FILE } from './lock.ts';
 
-/** Those that OpenShift runs on, and for which both Node and Helm are made. */
-const PLATFORMS = ['linux/amd64', 'linux/arm64', 'linux/ppc64le', 'linux/s390x'];
 const ALIASES = new Map([
   ['x86_64', 'amd64'],
   ['aarch64', 'arm64'],
   ['arm64/v8', 'arm64'],
 ]);
 
-/** A comma list such as `linux/amd64,arm64`, in a fixed order so that the spelling does not change the digest. */
+/** Reads a comma list such as `linux/amd64,arm64`. */
 export function parsePlatforms(list: string): string[] {
-  const wanted = list.split(',').map((word) => {
+  return list.split(',').map((word) => {
     const architecture = word.trim().replace(/^linux\//, '');
     const platform = `linux/${ALIASES.get(architecture) ?? architecture}`;
-    if (PLATFORMS.includes(platform)) return platform;
+    if (PLATFORMS.some((known) => known === platform)) return platform;
     throw new UserError({
       code: 'usage/bad-platform',
       message: `"${word}" is not a platform that an operator can be built for.`,
       fix: `Give a comma list from ${PLATFORMS.join(', ')}.`,
     });
   });
-  return PLATFORMS.filter((platform) => wanted.includes(platform));
 }
 
-/** A base's image for each wanted platform; by default for each of ours that it has. */
-export async function pullBase(client: RegistryClient, base: string, platforms?: readonly string[]): Promise<Image[]> {
-  const { variants } = await openImage(client, base);
+export interface BaseOptions {
+  /** By default, each of ours that the base has. */
+  platforms?: readonly string[];
+  /** Pins to follow. A base that has none is taken as its tag stands now. */
+  lock?: Lock;
+}
+
+async function openLocked(client: RegistryClient, base: string, lock?: Lock) {
+  const pin = parseReference(base).digest ? undefined : lock?.images?.[base];
+  try {
+    return await openImage(client, pin ? `${base}@${pin}` : base);
+  } catch (cause) {
+    if (!pin || !['registry/not-found', 'image/bad-reference'].includes(codeOf(cause) ?? '')) throw cause;
+    throw new UserError({
+      code: 'image/stale-pin',
+      message: `${LOCK_FILE} pins ${base} to a digest that cannot be had. ${messageOf(cause)}`,
+      fix: `Run \`opwright build --refresh\` to drop the old pins, or take that line out of ${LOCK_FILE}.`,
+      cause,
+    });
+  }
+}
+
+/** A base's image for each wanted platform, the digest that names them all, and the lock with that pin. */
+export async function pullBase(
+  client: RegistryClient,
+  base: string,
+  { platforms, lock }: BaseOptions,
+): Promise<{ digest: string; images: Image[]; lock: Lock }> {
+  const { digest, variants } = await openLocked(client, base, lock);
   const offered = variants.map(({ platform }) => formatPlatform(platform));
-  const chosen = (platforms ?? PLATFORMS).flatMap((platform) => variants[offered.indexOf(platform)] ?? []);
-  if (chosen.length === 0 || chosen.length < (platforms?.length ?? 0)) {
-    const missing = (platforms ?? PLATFORMS).filter((platform) => !offered.includes(platform));
+  // In a fixed order, so that the order of a list does not change the digest.
+  const wanted = PLATFORMS.filter((platform) => platforms?.includes(platform) ?? true);
+  const chosen = wanted.flatMap((platform) => variants[offered.indexOf(platform)] ?? []);
+  if (chosen.length === 0 || (platforms && chosen.length < wanted.length)) {
+    const missing = wanted.filter((platform) => !offered.includes(platform));
     throw new UserError({
       code: 'image/no-platform',
       message: `${base} has no image for ${missing.join(', ')}. It has: ${offered.join(', ') || 'none'}.`,
       fix: 'Choose another base image, or name other platforms with --platform.',
     });
   }
-  return Promise.all(chosen.map((variant) => variant.pull()));
+  const images = await Promise.all(chosen.map((variant) => variant.pull()));
+  return { digest, images, lock: { ...lock, images: { ...lock?.images, [base]: digest } } };
 }
 
 /** The kubelet can hold `runAsNonRoot` only against a number, so a base's named or root user is replaced. */

@@ -5,7 +5,8 @@ import { findPrograms } from '../oci/filesystem.ts';
 import { type Artifact, formatPlatform } from '../oci/image.ts';
 import { createLayer } from '../oci/layer.ts';
 import type { RegistryClient } from '../oci/registry.ts';
-import { nonRootUser, pullBase, underFolder } from './image-base.ts';
+import { type BaseOptions, nonRootUser, pullBase, underFolder } from './image-base.ts';
+import type { Lock } from './lock.ts';
 
 export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:latest';
 
@@ -23,10 +24,10 @@ export async function buildBundleImage(files: Files, labels: Record<string, stri
 export async function buildCatalogImage(
   client: RegistryClient,
   files: Files,
-  options: { opmImage: string; platforms?: readonly string[] },
-): Promise<Artifact> {
-  const { opmImage, platforms } = options;
-  const bases = await pullBase(client, opmImage, platforms);
+  options: BaseOptions & { opmImage?: string },
+): Promise<{ artifact: Artifact; lock: Lock }> {
+  const { opmImage = DEFAULT_OPM_IMAGE } = options;
+  const { images: bases, lock } = await pullBase(client, opmImage, options);
   // No cache is shipped: only the base's own opm can make one that it accepts. It builds one in /tmp as it starts.
   const layer = await createLayer('opwright: catalog', underFolder('configs', files), { configs: 0o755, tmp: 0o1777 });
   const images = [];
@@ -53,5 +54,5 @@ export async function buildCatalogImage(
       }),
     );
   }
-  return artifactOf(images);
+  return { artifact: artifactOf(images), lock };
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import { parseVersion } from '../../bundle/versions.ts';
+import { type ImageConfig, PLATFORMS } from '../image.ts';
 import { INSTALL_MODES, type OperatorConfig } from '../operator.ts';
 import type { PermissionsConfig } from '../permissions.ts';
 import { crdNameOf } from '../resource.ts';
@@ -46,6 +47,10 @@ const operatorCheck = fields({
       imageReference,
     )
     .optional(),
+  image: optionalFields({
+    base: imageReference,
+    platforms: z.array(z.enum(PLATFORMS)).min(1),
+  } satisfies Shape<ImageConfig>).optional(),
   deployment: deploymentCheck.optional(),
   bundle: bundleCheck.optional(),
   metrics: z.union([metricsCheck, z.literal(false)]).optional(),

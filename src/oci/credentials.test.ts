@@ -1,0 +1,84 @@
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { scratch } from '../../test/support/cli.ts';
+import { findCredentials } from './credentials.ts';
+import { parseReference } from './reference.ts';
+
+const DOCKER = '.docker/config.json';
+const logins = (entries: Record<string, string>, more = {}) =>
+  JSON.stringify({
+    auths: Object.fromEntries(Object.entries(entries).map(([key, pair]) => [key, { auth: btoa(pair) }])),
+    ...more,
+  });
+
+/** `helper` is the body of a shell script named docker-credential-test. */
+function find(image: string, files: Record<string, string>, helper = '') {
+  const home = scratch({ ...files, 'docker-credential-test': `#!/bin/sh\nread server\n${helper}` });
+  chmodSync(join(home, 'docker-credential-test'), 0o755);
+  return findCredentials(parseReference(image), { HOME: home, PATH: home });
+}
+
+test.each([
+  { name: 'a password with a colon', files: { [DOCKER]: logins({ 'r.test': 'u:a:b' }) }, secret: 'a:b' },
+  { name: 'a key that is a URL', files: { [DOCKER]: logins({ 'https://r.test/v2/': 'u:p' }) }, secret: 'p' },
+  { name: 'a file with a BOM and CRLF', files: { [DOCKER]: `\uFEFF${logins({ 'r.test': 'u:p' })}\r\n` }, secret: 'p' },
+  { name: 'the longest key', files: { [DOCKER]: logins({ 'r.test': 'u:p', 'r.test/team': 'u:q' }) }, secret: 'q' },
+  { name: 'separate fields', files: { [DOCKER]: '{"auths":{"r.test":{"username":"u","password":"p"}}}' }, secret: 'p' },
+  {
+    name: "Podman's file",
+    files: { [DOCKER]: '', '.config/containers/auth.json': logins({ 'r.test': 'u:p' }) },
+    secret: 'p',
+  },
+  { name: "Helm's file", files: { '.config/helm/registry/config.json': logins({ 'r.test': 'u:p' }) }, secret: 'p' },
+  {
+    name: 'nothing for a like name',
+    files: { [DOCKER]: logins({ 'r.tes': 'u:p', 'r.test:5000': 'u:p', 'r.test/te': 'u:p' }) },
+  },
+  { name: 'nothing in an empty entry', files: { [DOCKER]: '{"auths":{"r.test":{}}}' } },
+] as { name: string; files: Record<string, string>; secret?: string }[])('finds $name', async ({ files, secret }) => {
+  expect((await find('r.test/team/app', files))?.secret).toBe(secret);
+});
+
+test("Docker Hub's login is stored under its old address", async () => {
+  expect(await find('nginx', { [DOCKER]: logins({ 'https://index.docker.io/v1/': 'u:p' }) })).toMatchObject({
+    secret: 'p',
+  });
+});
+
+test("a registry's own helper wins over the store and the file", async () => {
+  const config = logins({ 'r.test': 'u:old' }, { credsStore: 'absent', credHelpers: { 'r.test': 'test' } });
+  const found = await find(
+    'r.test/app',
+    { [DOCKER]: config },
+    'echo "{\\"Username\\":\\"$1\\",\\"Secret\\":\\"$server\\"}"',
+  );
+  expect(found).toEqual({ username: 'get', secret: 'r.test', kind: 'password', source: 'docker-credential-test' });
+});
+
+test.each([
+  { name: 'an identity token', helper: `echo '{"Username":"<token>","Secret":"t"}'`, kind: 'identity' },
+  { name: 'nothing', helper: 'echo credentials not found in native keychain; exit 1', kind: undefined },
+])('a helper may know $name', async ({ helper, kind }) => {
+  expect((await find('r.test/app', { [DOCKER]: '{"credsStore":"test"}' }, helper))?.kind).toBe(kind);
+});
+
+test.each([
+  {
+    name: 'a failing helper',
+    config: '{"credsStore":"test"}',
+    helper: 'echo locked >&2; exit 1',
+    says: 'failed: locked',
+  },
+  {
+    name: 'a helper without JSON',
+    config: '{"credsStore":"test"}',
+    helper: 'echo hunter2',
+    says: 'not answer in JSON',
+  },
+  { name: 'a broken file', config: '{"auths": hunter2', helper: '', says: 'is not a JSON object' },
+])('$name is reported without its secrets', async ({ config, helper, says }) => {
+  const error = await find('r.test/app', { [DOCKER]: config }, helper).catch((thrown) => thrown);
+  expect(error.message).toContain(says);
+  expect(error.message).not.toContain('hunter2');
+});

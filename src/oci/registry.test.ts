@@ -1,0 +1,261 @@
+// What a real registry cannot be made to do on demand: stall, fill up, lie and redirect.
+import { randomBytes } from 'node:crypto';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import type { IncomingMessage, RequestListener } from 'node:http';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { scratch } from '../../test/support/cli.ts';
+import { pushStandIn } from '../../test/support/images.ts';
+import { dockerLogin, lacksRegistry, serve, startRegistry } from '../../test/support/registry.ts';
+import { artifactOf, extendImage, SCRATCH } from './assemble.ts';
+import { parseChallenge } from './auth.ts';
+import { Http } from './http.ts';
+import { descriptorOf, documentOf, MEDIA } from './image.ts';
+import { createLayer } from './layer.ts';
+import { pullImage, pullLayers, readBlob, resolveDigest } from './pull.ts';
+import { pushArtifact } from './push.ts';
+import { RegistryClient, type RegistryOptions } from './registry.ts';
+
+const BLOB = documentOf('text/plain', randomBytes(300_000));
+const MANIFEST = JSON.stringify({ schemaVersion: 2, mediaType: MEDIA.manifest, layers: [descriptorOf(BLOB)] });
+
+let cache: string;
+beforeEach(() => {
+  vi.stubEnv('OPWRIGHT_CACHE', (cache = scratch()));
+  return () => vi.unstubAllEnvs();
+});
+
+async function listen(listener: RequestListener) {
+  const requests: IncomingMessage[] = [];
+  const server = await serve((request, response) => {
+    requests.push(request);
+    listener(request, response);
+  });
+  onTestFinished(server.stop);
+  return { ...server, requests };
+}
+
+/** A registry whose manifests are sound, and whose blobs are up to the test. */
+const registryWith = (blobs: RequestListener) =>
+  listen((request, response) => (request.url?.includes('/blobs/') ? blobs(request, response) : response.end(MANIFEST)));
+
+const clientOf = (env = {}, options: RegistryOptions = {}) =>
+  new RegistryClient({ env: { HOME: scratch(), ...env }, ...options });
+const impatient = () => clientOf({ OPWRIGHT_REGISTRY_TIMEOUT: '500ms' });
+const download = async (host: string, client = clientOf()) =>
+  readBlob((await pullLayers(client, `${host}/app`)).layers[0]!, BLOB.size);
+const intact = (bytes: Buffer) => bytes.equals(BLOB.bytes);
+
+async function upload(onPut: RequestListener, client = clientOf()) {
+  const { host, requests } = await listen((request, response) => {
+    if (request.method === 'PUT') onPut(request, response);
+    else response.writeHead({ HEAD: 404, POST: 202 }[request.method!] ?? 200, { location: '/up?state=a%3D' }).end();
+  });
+  const layer = await createLayer('test', new Map([['file', BLOB.bytes]]));
+  const outcome = await pushArtifact(client, artifactOf([extendImage(SCRATCH, [layer], {})]), `${host}/app`).catch(
+    (error) => error,
+  );
+  return { outcome, puts: requests.filter(({ method }) => method === 'PUT').map(({ url }) => url) };
+}
+
+describe('a push', () => {
+  const errors = (error: object) => JSON.stringify({ errors: [error] });
+  test.each([
+    { name: 'status 507', status: 507, body: '' },
+    { name: 'a full disk', status: 500, body: errors({ code: 'UNKNOWN', detail: { Op: 'write', Err: 28 } }) },
+    { name: 'a used-up quota', status: 403, body: errors({ code: 'DENIED', message: 'Quota has been exceeded' }) },
+  ])('meets a full registry in $name, and sends no manifest', async ({ status, body }) => {
+    const { outcome, puts } = await upload((_, response) => response.writeHead(status).end(body));
+    expect(outcome).toMatchObject({ code: 'registry/full', message: expect.stringContaining(`HTTP ${status}`) });
+    expect(puts).toEqual(Array(2).fill(expect.stringMatching(/^\/up\?state=a%3D&digest=sha256%3A/)));
+  });
+
+  test('gives up on a registry that takes an upload and never answers', async () => {
+    const { outcome } = await upload(() => {}, impatient());
+    expect(outcome).toMatchObject({ code: 'registry/stalled', message: expect.stringContaining('0.5 s') });
+  });
+
+  test('starts an upload over after a reset and after a 503', async () => {
+    let calls = 0;
+    const { outcome, puts } = await upload((request, response) => {
+      const call = ++calls;
+      if (call === 1) request.socket.destroy();
+      else request.resume().on('end', () => response.writeHead(call === 2 ? 503 : 201).end());
+    });
+    expect(outcome.pinned).toContain('@sha256:');
+    expect(puts.at(-1)).toBe('/v2/app/manifests/latest');
+  });
+
+  test("ends with the signal's reason when it is interrupted", async () => {
+    const controller = new AbortController();
+    const reason = new Error('Interrupted.');
+    const { outcome } = await upload(() => controller.abort(reason), clientOf({}, { signal: controller.signal }));
+    expect(outcome).toBe(reason);
+  });
+});
+
+describe('a pull', () => {
+  test('gives up on a registry that says nothing', async () => {
+    const { host } = await listen(() => {});
+    await expect(download(host, impatient())).rejects.toMatchObject({ code: 'registry/stalled' });
+  });
+
+  test('gives up on a blob that stops half-way', async () => {
+    const { host } = await registryWith((_, response) => response.write('some'));
+    await expect(download(host, impatient())).rejects.toMatchObject({ code: 'registry/stalled' });
+  });
+
+  test('starts over when a blob breaks off', async () => {
+    let calls = 0;
+    const { host } = await registryWith((request, response) =>
+      calls++ === 0 ? response.write('some', () => request.socket.destroy()) : response.end(BLOB.bytes),
+    );
+    expect(intact(await download(host))).toBe(true);
+  });
+
+  test('waits as long as Retry-After asks', async () => {
+    const times: number[] = [];
+    const { host } = await registryWith((_, response) =>
+      times.push(Date.now()) === 1 ? response.writeHead(429, { 'retry-after': '1' }).end() : response.end(BLOB.bytes),
+    );
+    await download(host);
+    expect(times[1]! - times[0]!).toBeGreaterThanOrEqual(990);
+  });
+
+  test.each([
+    { name: 'other content', body: randomBytes(BLOB.size) },
+    { name: 'more than was promised', body: Buffer.concat([BLOB.bytes, BLOB.bytes]) },
+  ])('refuses $name, and caches none of it', async ({ body }) => {
+    const { host } = await registryWith((_, response) => response.end(body));
+    await expect(download(host)).rejects.toThrow('does not match that digest');
+    expect(readdirSync(join(cache, 'oci-v1/blobs/sha256'))).toEqual([]);
+  });
+
+  test('reads a blob from the cache, unless it is damaged there', async () => {
+    let calls = 0;
+    const { host } = await registryWith((_, response) => response.end(BLOB.bytes, () => calls++));
+    await download(host);
+    await download(host);
+    expect(calls).toBe(1);
+    writeFileSync(join(cache, 'oci-v1/blobs', BLOB.digest.replace(':', '/')), 'damaged');
+    expect(intact(await download(host))).toBe(true);
+  });
+
+  test.each([
+    { name: 'a web page', body: '<html>', says: 'sent no manifest' },
+    { name: 'schema 1', body: '{"schemaVersion":1}', says: 'neither OCI nor Docker schema 2' },
+    {
+      name: 'a path as a digest',
+      body: '{"schemaVersion":2,"config":{"mediaType":"a","digest":"../a","size":1}}',
+      says: 'valid type',
+    },
+    {
+      name: 'a chart',
+      body: JSON.stringify({ schemaVersion: 2, config: descriptorOf(BLOB) }),
+      says: 'not a container image',
+    },
+    { name: 'an empty index', body: '{"schemaVersion":2,"manifests":[]}', says: 'lists no image' },
+    { name: 'an endless manifest', body: ' '.repeat(5_000_000), says: 'over 4 MiB' },
+    { name: 'another manifest than the pinned', body: MANIFEST, pin: `@${BLOB.digest}`, says: 'sent other content' },
+  ])('refuses $name', async ({ body, says, pin = '' }) => {
+    const { host } = await listen((request, response) => response.end(request.url === '/v2/' ? '' : body));
+    await expect(pullImage(clientOf(), `${host}/app${pin}`)).rejects.toThrow(says);
+  });
+
+  test('names a registry that is not there', async () => {
+    const { host, stop } = await listen(() => {});
+    stop();
+    await expect(download(host)).rejects.toThrow(`Cannot reach ${host}: connect ECONNREFUSED`);
+  });
+});
+
+describe('credentials', () => {
+  async function redirectingTo(storage: string) {
+    const { host } = await listen((request, response) => {
+      if (!request.headers.authorization) response.writeHead(401, { 'www-authenticate': 'Basic realm="r"' }).end();
+      else if (request.url?.includes('/blobs/')) response.writeHead(307, { location: `http://${storage}/blob` }).end();
+      else response.end(MANIFEST);
+    });
+    return download(host, clientOf({ DOCKER_CONFIG: scratch({ 'config.json': dockerLogin(host) }) }));
+  }
+
+  test('do not follow a redirect to another host', async () => {
+    const storage = await listen((_, response) => response.end(BLOB.bytes));
+    expect(intact(await redirectingTo(storage.host))).toBe(true);
+    expect(storage.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
+  });
+
+  test('do not go to a token service that the other host names', async () => {
+    const tokens = await listen((_, response) => response.end('{"token":"t"}'));
+    const challenge = { 'www-authenticate': `Bearer realm="http://${tokens.host}/"` };
+    const storage = await listen((_, response) => response.writeHead(401, challenge).end());
+    await expect(redirectingTo(storage.host)).rejects.toThrow('HTTP 401');
+    expect(tokens.requests).toEqual([]);
+  });
+
+  test('do not leave HTTPS', () => {
+    const follow = () => new Http({ env: {} }).follow(new URL('https://r.test'), 'http://r.test/token');
+    expect(follow).toThrow('not HTTPS');
+  });
+
+  test('are exchanged for a new token when the old one has expired', async () => {
+    let issued = 0;
+    const tokens = await listen((_, response) => response.end(JSON.stringify({ token: `t${++issued}` })));
+    const { host } = await listen((request, response) => {
+      const blob = request.url?.includes('/blobs/');
+      if (request.headers.authorization === (blob ? 'Bearer t2' : 'Bearer t1'))
+        response.end(blob ? BLOB.bytes : MANIFEST);
+      else response.writeHead(401, { 'www-authenticate': `Bearer realm="http://${tokens.host}/",service="s"` }).end();
+    });
+    expect(intact(await download(host))).toBe(true);
+    expect(tokens.requests.map(({ url }) => url)).toEqual(Array(2).fill('/?service=s&scope=repository%3Aapp%3Apull'));
+  });
+
+  test('are offered as a token when a registry takes both kinds', () => {
+    const challenge = parseChallenge(
+      'Basic realm="a, b", Bearer realm="https://t/\\"x",service=s,scope="r:a:pull,push"',
+    );
+    expect(challenge?.scheme).toBe('bearer');
+    expect(Object.fromEntries(challenge!.parameters)).toEqual({
+      realm: 'https://t/"x',
+      service: 's',
+      scope: 'r:a:pull,push',
+    });
+  });
+});
+
+describe.skipIf(lacksRegistry())('a registry elsewhere, behind a proxy', () => {
+  /** The proxy joins every tunnel to the local registry, so the name registry.test is never looked up. */
+  async function behindProxy(tls: boolean) {
+    const registry = await startRegistry({ tls });
+    onTestFinished(registry.stop);
+    await pushStandIn(registry, 'app', ['bin/tool']);
+    const proxy = await listen(() => {});
+    proxy.server.on('connect', (_request, socket) => {
+      const onward = connect(Number(registry.host.split(':')[1]), '127.0.0.1').on('error', () => socket.destroy());
+      socket.on('error', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
+      socket.pipe(onward).pipe(socket);
+    });
+    const proxies = { HTTPS_PROXY: proxy.host, HTTP_PROXY: proxy.host };
+    const resolve = (env = {}, options = {}) =>
+      resolveDigest(clientOf({ ...proxies, ...env }, options), 'registry.test/app');
+    return { registry, resolve };
+  }
+
+  test('needs its authority in certs.d, or --insecure-registry', async () => {
+    const { registry, resolve } = await behindProxy(true);
+    await expect(resolve()).rejects.toMatchObject({ code: 'registry/untrusted' });
+    const authority = readFileSync(registry.env.SSL_CERT_FILE!);
+    expect(await resolve({ DOCKER_CONFIG: scratch({ 'certs.d/registry.test/ca.crt': authority }) })).toMatch(
+      /^sha256:/,
+    );
+    expect(await resolve({}, { insecure: true })).toMatch(/^sha256:/);
+  });
+
+  test('is spoken to in plain HTTP only with --insecure-registry', async () => {
+    const { resolve } = await behindProxy(false);
+    await expect(resolve()).rejects.toMatchObject({ fix: expect.stringContaining('--insecure-registry') });
+    expect(await resolve({}, { insecure: true })).toMatch(/^sha256:/);
+  });
+});
