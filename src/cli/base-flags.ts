@@ -14,6 +14,6 @@ export function withBaseFlags(command: Command): Command {
     .option(
       '--platform <list>',
       'such as linux/amd64,linux/arm64 (default: those of amd64, arm64, ppc64le and s390x that the base has)',
-      (list, earlier: string[] = []) => parsePlatforms([...earlier, list].join(',')),
+      (list, earlier: string[] | undefined) => parsePlatforms([...(earlier ?? []), list].join(',')),
     );
 }
