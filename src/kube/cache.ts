@@ -1,4 +1,4 @@
-import type { KubeClient } from './client.ts';
+import type { KubeClient, Page } from './client.ts';
 import type { KindRef, KubeObject } from './objects.ts';
 import { watch, type WatchOptions } from './watch.ts';
 
@@ -24,6 +24,8 @@ export class Cache<T> {
   readonly #options: CacheOptions<T>;
   #held = new Map<string, Held<T>>();
   #listed = false;
+  /** The newest resource version that the server has told of. */
+  #position = 0;
   #lastError: unknown;
   #waiting: { resolve: () => void; reject: (error: unknown) => void }[] = [];
 
@@ -31,8 +33,8 @@ export class Cache<T> {
     this.#options = options;
     void watch(client, kind, options, {
       replace: (pages) => this.#replace(pages),
-      changed: (object) => this.#set(keyOfObject(object), this.#hold(object)),
-      deleted: (object) => this.#set(keyOfObject(object), undefined),
+      changed: (object) => this.#seen(object, 'changed'),
+      deleted: (object) => this.#seen(object, 'deleted'),
       opened: () => {
         this.failingSince = undefined;
         options.onOpen?.();
@@ -64,6 +66,24 @@ export class Cache<T> {
     return Array.from(this.#held.values(), ({ value }) => value);
   }
 
+  /**
+   * Takes the answer to a write of our own ahead of the watch, so that the next read is not stale.
+   * The object must match the cache's selectors.
+   */
+  offer(object: KubeObject): void {
+    const key = keyOfObject(object);
+    const newest = Math.max(this.#position, Number(this.#held.get(key)?.resourceVersion ?? 0));
+    if (this.#listed && Number(object.metadata.resourceVersion) > newest) this.#set(key, this.#hold(object));
+  }
+
+  #seen(object: KubeObject, event: 'changed' | 'deleted'): void {
+    const key = keyOfObject(object);
+    const [version, held] = [Number(object.metadata.resourceVersion), Number(this.#held.get(key)?.resourceVersion)];
+    this.#position = version;
+    if (version < held || (version === held && event === 'changed')) return; // An offer was ahead of this event.
+    this.#set(key, event === 'changed' ? this.#hold(object) : undefined);
+  }
+
   #hold(object: KubeObject): Held<T> {
     return {
       uid: object.metadata.uid,
@@ -80,10 +100,12 @@ export class Cache<T> {
   }
 
   /** Fills a spare map and swaps it in, so that a list that fails halfway changes nothing. */
-  async #replace(pages: AsyncIterable<KubeObject[]>): Promise<void> {
+  async #replace(pages: AsyncIterable<Page>): Promise<void> {
     const fresh = new Map<string, Held<T>>();
+    let position = 0;
     for await (const page of pages) {
-      for (const object of page) {
+      position = Number(page.resourceVersion);
+      for (const object of page.items) {
         const key = keyOfObject(object);
         const known = this.#held.get(key);
         const same = known?.uid === object.metadata.uid && known?.resourceVersion === object.metadata.resourceVersion;
@@ -92,6 +114,7 @@ export class Cache<T> {
     }
     const old = this.#held;
     this.#held = fresh;
+    this.#position = position;
     this.#listed = true;
     for (const [key, before] of old) if (!fresh.has(key)) this.#announce(undefined, before);
     for (const [key, now] of fresh) this.#announce(now, old.get(key));

@@ -28,6 +28,11 @@ export interface ListOptions {
   signal?: AbortSignal;
 }
 
+export interface Page<T = KubeObject> {
+  items: T[];
+  resourceVersion: string;
+}
+
 export interface WriteOptions {
   subresource?: string;
   /** `opwright` unless given. */
@@ -151,10 +156,7 @@ export class KubeClient {
   }
 
   /** A list, a page at a time, so that a caller can keep less than the whole. */
-  async *pages<T = KubeObject>(
-    kind: KindRef,
-    options: ListOptions = {},
-  ): AsyncGenerator<{ items: T[]; resourceVersion: string }> {
+  async *pages<T = KubeObject>(kind: KindRef, options: ListOptions = {}): AsyncGenerator<Page<T>> {
     const { namespace, labelSelector, fieldSelector, metadataOnly, signal } = options;
     const path = await this.collectionPath(kind, namespace);
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;

@@ -1,5 +1,5 @@
 import { sleep, withDeadline } from '../base/time.ts';
-import { acceptMetadata, type KubeClient, type ListOptions } from './client.ts';
+import { acceptMetadata, type KubeClient, type ListOptions, type Page } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import type { KindRef, KubeObject } from './objects.ts';
 
@@ -11,7 +11,7 @@ export interface WatchOptions extends ListOptions {
 
 export interface WatchHandler {
   /** Takes a whole list. If the pages end in an error, what was known before must stay. */
-  replace(pages: AsyncIterable<KubeObject[]>): Promise<void>;
+  replace(pages: AsyncIterable<Page>): Promise<void>;
   changed(object: KubeObject): void;
   deleted(object: KubeObject): void;
   /** The server accepted the watch. */
@@ -74,7 +74,7 @@ async function list(client: KubeClient, kind: KindRef, options: WatchOptions, ha
   async function* pages() {
     for await (const page of client.pages(kind, options)) {
       resourceVersion = page.resourceVersion;
-      yield page.items;
+      yield page;
     }
   }
   await handler.replace(pages());

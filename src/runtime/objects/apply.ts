@@ -1,0 +1,68 @@
+import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
+import type { IgnoredField } from '../../definition/helm-api.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { type KubeObject, refOf } from '../../kube/objects.ts';
+import type { Runtime } from '../runtime.ts';
+import { appliedFields, claimFields, compareFields } from './managed-fields.ts';
+import { yieldSharedFields } from './shared-fields.ts';
+
+export interface ApplyOptions {
+  manager: 'helm' | 'opwright';
+  ignore?: readonly IgnoredField[];
+  signal?: AbortSignal;
+}
+
+/** Applies a stamped object, leaving others the fields that are theirs. `live` is the object as last read, if any. */
+export async function applyOwned(
+  runtime: Runtime,
+  wanted: KubeObject,
+  live: KubeObject | undefined,
+  options: ApplyOptions,
+): Promise<KubeObject> {
+  const { client, owned } = runtime;
+  const { manager, ignore, signal } = options;
+  const body = live ? yieldSharedFields(wanted, live, manager, ignore) : wanted;
+  const apply = () => client.apply(body, { fieldManager: manager, signal });
+  const applied = await apply().catch(async (error: unknown) => {
+    // After an edited port number, or a `value` turned `valueFrom`, ours and theirs together are invalid.
+    // Once theirs is ours, the apply removes it.
+    const held = hasStatus(error, 422) && live && appliedFields(live, manager);
+    const ways = held ? compareFields(body, held).lost.map(({ parent }) => parent) : [];
+    const claimed =
+      live &&
+      claimFields(
+        live,
+        manager,
+        ({ operation }) => operation === 'Update',
+        ways.filter((way) => way.length > 1),
+      );
+    if (!live || !claimed) throw error;
+    await setManagedFields(runtime, live, claimed, signal);
+    return apply().catch(async (again: unknown) => {
+      // Their edit was not what made it invalid, so they get their fields back.
+      await setManagedFields(
+        runtime,
+        await client.get(refOf(live), { signal }),
+        live.metadata.managedFields ?? [],
+        signal,
+      );
+      throw again;
+    });
+  });
+  owned.offer(applied);
+  return applied;
+}
+
+/** Fails with a conflict if the object has changed since it was read. */
+export function setManagedFields(
+  { client }: Runtime,
+  live: KubeObject,
+  managedFields: ManagedFieldsEntry[],
+  signal?: AbortSignal,
+): Promise<KubeObject> {
+  return client.patch(
+    refOf(live),
+    { metadata: { managedFields, resourceVersion: live.metadata.resourceVersion } },
+    { signal },
+  );
+}

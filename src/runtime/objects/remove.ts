@@ -1,0 +1,26 @@
+import { ignoring } from '../../kube/errors.ts';
+import { refOf } from '../../kube/objects.ts';
+import type { Managed } from '../pass.ts';
+import type { Runtime } from '../runtime.ts';
+import type { Owned } from './owned.ts';
+
+/** Deletes these very objects, and not a successor of the same name. */
+export async function removeOwned({ client }: Runtime, objects: readonly Owned[], signal?: AbortSignal): Promise<void> {
+  for (const object of objects.filter(({ deleting }) => !deleting)) {
+    await client.delete(object, { preconditions: { uid: object.uid }, signal }).catch(ignoring(409));
+  }
+}
+
+/**
+ * Deletes the dependents of a resource that is gone, and tells whether it is. The garbage collector would too, but it
+ * takes up to a minute to learn of a new CRD. An object that has changed since we saw it, as by being orphaned, is left to it.
+ */
+export async function collectGarbage({ client, owned, signal }: Runtime, resource: Managed): Promise<boolean> {
+  const current = await client.find(refOf(resource), { metadataOnly: true, signal });
+  if (current?.metadata.uid === resource.metadata.uid) return false; // It only stopped matching the selector.
+  for (const object of owned.of(resource.metadata.uid).filter(({ dependent, deleting }) => dependent && !deleting)) {
+    const { uid, resourceVersion } = object;
+    await client.delete(object, { preconditions: { uid, resourceVersion }, signal }).catch(ignoring(403, 409));
+  }
+  return true;
+}

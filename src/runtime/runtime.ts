@@ -1,0 +1,45 @@
+import { setMaxListeners } from 'node:events';
+import type { KubeClient } from '../kube/client.ts';
+import { Events } from './events.ts';
+import { createLog, type Log } from './log.ts';
+import { createMetrics, type Metrics } from './metrics.ts';
+import { OwnedObjects } from './objects/owned.ts';
+import { PodProblems } from './objects/pod-problems.ts';
+import type { Options } from './options.ts';
+import { Watches } from './watches.ts';
+
+/** What all the APIs of one process share. */
+export interface Runtime {
+  /** The operator's name. */
+  name: string;
+  options: Options;
+  client: KubeClient;
+  /** Aborts when the operator stops. */
+  signal: AbortSignal;
+  log: Log;
+  metrics: Metrics;
+  events: Events;
+  watches: Watches;
+  owned: OwnedObjects;
+  podProblems: PodProblems;
+}
+
+export function createRuntime(parts: Pick<Runtime, 'name' | 'options' | 'client' | 'signal'>): Runtime {
+  const { name, options, client, signal } = parts;
+  setMaxListeners(0, signal);
+  const log = createLog(options.log);
+  const metrics = createMetrics();
+  const { host } = client.config.server;
+  client.transport.onResponse = (method, code) => metrics.requests.inc({ code, host, method });
+  const watches = new Watches({ client, log, metrics, signal });
+  const owned = new OwnedObjects(watches, name, options.namespaces);
+  return {
+    ...parts,
+    log,
+    metrics,
+    watches,
+    owned,
+    events: new Events(client, log),
+    podProblems: new PodProblems(watches, owned, signal),
+  };
+}
