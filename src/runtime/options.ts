@@ -33,24 +33,22 @@ const SWITCHES = [
   'enable-http2',
 ];
 const SETTINGS = [
-  ...[
-    'kubeconfig',
-    'context',
-    'selector',
-    'max-concurrent-reconciles',
-    'leader-election-id',
-    'leader-election-namespace',
-  ],
-  ...[
-    'health-probe-bind-address',
-    'metrics-bind-address',
-    'metrics-addr',
-    'zap-encoder',
-    'zap-log-level',
-    'zap-time-encoding',
-  ],
+  'kubeconfig',
+  'context',
+  'selector',
+  'max-concurrent-reconciles',
+  'leader-election-id',
+  'leader-election-namespace',
+  'health-probe-bind-address',
+  'metrics-bind-address',
+  'metrics-addr',
+  'zap-encoder',
+  'zap-log-level',
+  'zap-time-encoding',
   // Taken so that helm-operator's Deployments start unchanged. Nothing here runs on a timer or reads watches.yaml.
-  ...['reconcile-period', 'watches-file', 'zap-stacktrace-level'],
+  'reconcile-period',
+  'watches-file',
+  'zap-stacktrace-level',
 ];
 
 /** The operator's flags and variables, which are helm-operator's. */

@@ -63,7 +63,10 @@ async function operate(operator: Operator, runtime: Runtime): Promise<void> {
     const stopped = Promise.all(controllers.map((controller) => controller.stop()));
     return Promise.race([stopped.then(() => 'stopped' as const), sleep(STOP_GRACE_MS)]);
   };
-  if (!options.election) return void (await work());
+  if (!options.election) {
+    await work();
+    return;
+  }
 
   const lease = {
     name: options.election.name || operator.leaseName,

@@ -146,8 +146,8 @@ export class OwnedObjects {
 
 export function roleOf(annotations: Record<string, unknown> | undefined): Owned['role'] {
   const policy = annotations?.['helm.sh/resource-policy'];
-  if (annotations?.['helm.sh/hook'] !== undefined) return 'hook';
-  return typeof policy === 'string' && policy.trim().toLowerCase() === 'keep' ? 'kept' : undefined;
+  if (typeof policy === 'string' && policy.trim().toLowerCase() === 'keep') return 'kept';
+  return annotations?.['helm.sh/hook'] === undefined ? undefined : 'hook';
 }
 
 function matters(now: Owned, before: Owned): boolean {
