@@ -21,7 +21,7 @@ export interface WatchHandler {
 
 type State = { phase: 'listing' } | { phase: 'watching'; resourceVersion: string };
 
-const DEFAULT_RENEW_MS = 150_000;
+export const DEFAULT_RENEW_MS = 150_000;
 const [FIRST_RETRY_MS, LAST_RETRY_MS] = [200, 10_000];
 
 /** Lists, then watches, until the signal aborts. It outlives resets, silence, expired history and throttling. */

@@ -3,6 +3,7 @@ import { Cache, type CacheOptions } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { KindRef } from '../kube/objects.ts';
+import { DEFAULT_RENEW_MS } from '../kube/watch.ts';
 import type { Log } from './log.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -14,6 +15,7 @@ type Options<T> = Omit<CacheOptions<T>, 'signal'> & { signal?: AbortSignal };
 export class Watches {
   readonly #parts: { client: KubeClient; log: Log; metrics: Metrics; signal: AbortSignal };
   readonly #troubles = new Map<object, { since: number; message: string }>();
+  readonly #onInterruption: (() => void)[] = [];
 
   constructor(parts: { client: KubeClient; log: Log; metrics: Metrics; signal: AbortSignal }) {
     this.#parts = parts;
@@ -23,7 +25,7 @@ export class Watches {
   open<T>(kind: KindRef, options: Options<T>): Cache<T> {
     const { client, log, metrics } = this.#parts;
     const labels = { kind: kind.kind };
-    let opened = false;
+    let openedAt: number | undefined;
     let lastMessage = '';
     const cache: Cache<T> = new Cache(
       client,
@@ -32,8 +34,10 @@ export class Watches {
         ...options,
         signal: options.signal ?? this.#parts.signal,
         onOpen: () => {
-          if (opened) metrics.watchReconnects.inc(labels);
-          [opened, lastMessage] = [true, ''];
+          if (openedAt) metrics.watchReconnects.inc(labels);
+          if (openedAt && (lastMessage || Date.now() - openedAt < DEFAULT_RENEW_MS - 1000))
+            this.#onInterruption.forEach((call) => call());
+          [openedAt, lastMessage] = [Date.now(), ''];
           this.#troubles.delete(cache);
           options.onOpen?.();
         },
@@ -51,6 +55,11 @@ export class Watches {
     );
     options.signal?.addEventListener('abort', () => this.#troubles.delete(cache));
     return cache;
+  }
+
+  /** Calls back when a watch is open again that ended before its time: the server went away, perhaps to be upgraded. */
+  onInterruption(call: () => void): void {
+    this.#onInterruption.push(call);
   }
 
   /** Why the operator is unhealthy, if it is. */

@@ -1,0 +1,23 @@
+import { join } from 'node:path';
+import type { HelmApi } from '../../definition/helm-api.ts';
+import { crdNameOf } from '../../definition/resource.ts';
+import type { Stage } from '../../definition/stage.ts';
+import { Controller } from '../../runtime/controller.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import { createHelmServices, type HelmServices } from './job.ts';
+import { HelmReconciler } from './reconciler.ts';
+
+const servicesByRuntime = new WeakMap<Runtime, HelmServices>();
+
+export function helmController(runtime: Runtime, api: HelmApi, stage: Stage, folder: string): Controller {
+  const staged = stage.charts[crdNameOf(api)];
+  if (!staged) throw new Error(`The operator was built without a chart for ${api.kind}.`);
+  const chart = {
+    ...staged,
+    path: join(folder, staged.path),
+    crdsFile: staged.crdsFile && join(folder, staged.crdsFile),
+  };
+  const services = servicesByRuntime.get(runtime) ?? createHelmServices(runtime);
+  servicesByRuntime.set(runtime, services);
+  return new Controller(runtime, api, (controller) => new HelmReconciler(services, api, chart, controller));
+}

@@ -1,0 +1,52 @@
+import { isKubeObject, type KubeObject } from '../../../kube/objects.ts';
+import { stamp } from '../../../runtime/objects/stamp.ts';
+import type { Job } from '../job.ts';
+import { KIND_LABEL, recordRef } from '../records/history.ts';
+import { decodeSecret } from '../records/protobuf.ts';
+import { type Release, releaseIn } from '../records/release.ts';
+import type { Target } from './policy.ts';
+import { type Answer, type GateRequest, jsonAnswer, refusal } from './server.ts';
+
+/**
+ * Answers Helm's dealings with the records of this release, or gives undefined for any other request.
+ * `admit` sees each new revision before it is stored, and so before Helm writes anything else.
+ */
+export async function answerForRecords(
+  job: Job,
+  target: Target,
+  request: GateRequest,
+  admit: (release: Release) => Promise<void>,
+): Promise<Answer | undefined> {
+  const { runtime, histories, site, pass } = job;
+  const { method, query, body, contentType, signal } = request;
+  if (target.kind !== 'Secret' || target.apiVersion !== 'v1' || target.namespace !== site.namespace) return undefined;
+
+  // The server would go through every Secret in the namespace for this.
+  if (method === 'GET' && query.get('labelSelector') === `name=${site.name},owner=helm`) {
+    const found = await Promise.all(
+      (await histories.of(site)).map((revision) => runtime.client.find(recordRef(revision), { signal })),
+    );
+    return jsonAnswer({ apiVersion: 'v1', kind: 'SecretList', metadata: {}, items: found.filter(Boolean) });
+  }
+
+  if (method !== 'POST' && method !== 'PUT') return undefined;
+  const secret: unknown = contentType?.includes('protobuf') ? decodeSecret(body) : JSON.parse(body.toString());
+  if (!isKubeObject(secret) || secret.type !== 'helm.sh/release.v1') return undefined;
+  if (method === 'POST') {
+    const release = releaseIn(secret);
+    if (!release) throw refusal(400, 'BadRequest', 'Helm sent a release record that cannot be read.');
+    await admit(release);
+  }
+  const labels = { ...secret.metadata.labels, [KIND_LABEL]: pass.resource.kind };
+  const record = stamp(
+    { ...secret, metadata: { ...secret.metadata, namespace: site.namespace, labels } },
+    pass.resource,
+    runtime.name,
+  );
+  const options = { fieldManager: 'helm', signal };
+  const stored = await (method === 'POST'
+    ? runtime.client.create<KubeObject>(record, options)
+    : runtime.client.update(record, options));
+  histories.offer(stored);
+  return jsonAnswer({ apiVersion: 'v1', kind: 'Secret', metadata: { name: stored.metadata.name } });
+}

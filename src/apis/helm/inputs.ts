@@ -1,0 +1,20 @@
+import { canonicalJson, isRecord, type JsonObject, mergeDeep, sha256 } from '../../base/json.ts';
+import { ANNOTATIONS } from './annotations.ts';
+import type { Job } from './job.ts';
+
+export interface Inputs {
+  values: JsonObject;
+  /** Helm runs when this changes. It is stored in clusters, so a change to what goes into it upgrades every release. */
+  digest: string;
+}
+
+export function inputsOf(
+  { api, chart, images, pass: { resource } }: Job,
+  overrides: JsonObject,
+  facts: object,
+): Inputs {
+  const values = mergeDeep(api.values, isRecord(resource.spec) ? resource.spec : {}, overrides);
+  const { uid, annotations } = resource.metadata;
+  const all = { uid, chart: chart.digest, values, facts, images, rerun: annotations?.[ANNOTATIONS.rerun] };
+  return { values, digest: sha256(canonicalJson(all)).slice(0, 32) };
+}

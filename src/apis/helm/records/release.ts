@@ -1,0 +1,78 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { dig, isRecord, type JsonObject, records, sha256 } from '../../../base/json.ts';
+import { parseYamlDocuments } from '../../../base/yaml.ts';
+import { isKubeObject, type KubeObject } from '../../../kube/objects.ts';
+
+/** What we use of one revision of a Helm release. */
+export interface Release {
+  revision: number;
+  chartName: string;
+  manifest: string;
+  /** Without test hooks, which only `helm test` runs. */
+  hooks: { events: string[]; manifest: string }[];
+}
+
+const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
+
+/** Undefined if the Secret holds no release, as after a careless edit. */
+export function releaseIn(secret: KubeObject): Release | undefined {
+  const release = unpack(secret);
+  if (!release) return undefined;
+  const text = (value: unknown) => (typeof value === 'string' ? value : '');
+  const hooks = records(release.hooks).map((hook) => ({
+    events: (Array.isArray(hook.events) ? hook.events : []).map(text).filter((event) => event !== 'test'),
+    manifest: text(hook.manifest),
+  }));
+  return {
+    revision: Number(release.version),
+    chartName: text(dig(release, 'chart', 'metadata', 'name')),
+    manifest: text(release.manifest),
+    hooks: hooks.filter(({ events }) => events.length > 0),
+  };
+}
+
+/** Kept in the resource's status, which tenants cannot write, to tell our record from an edited one. */
+export function checksumOf({ manifest, hooks }: Release): string {
+  return sha256(JSON.stringify([manifest, hooks])).slice(0, 32);
+}
+
+/** The record with its release marked as failed. Helm reads the status inside; the label only serves searches. */
+export function markedFailed(secret: KubeObject): KubeObject {
+  const release = unpack(secret);
+  const info = { ...(isRecord(release?.info) && release.info), status: 'failed', description: 'Interrupted' };
+  const packed = gzipSync(JSON.stringify({ ...release, info })).toString('base64');
+  return {
+    ...secret,
+    metadata: { ...secret.metadata, labels: { ...secret.metadata.labels, status: 'failed' } },
+    data: { release: Buffer.from(packed).toString('base64') },
+  };
+}
+
+/** The objects of a manifest. A document that cannot be read is left out: Helm judges it, and the gate sees the result. */
+export function objectsIn(manifest: string): KubeObject[] {
+  const flatten = (value: unknown): KubeObject[] =>
+    isRecord(value) && Array.isArray(value.items) && String(value.kind).endsWith('List')
+      ? value.items.flatMap(flatten)
+      : [value].filter(isKubeObject);
+  return manifest.split(/^---[ \t]*$/m).flatMap((document) => {
+    try {
+      return parseYamlDocuments(document, 'the manifest').flatMap(flatten);
+    } catch {
+      return [];
+    }
+  });
+}
+
+function unpack(secret: KubeObject): JsonObject | undefined {
+  try {
+    const bytes = Buffer.from(
+      Buffer.from(String(dig(secret, 'data', 'release')), 'base64').toString('latin1'),
+      'base64',
+    );
+    const json = bytes[0] === 0x1f ? gunzipSync(bytes, { maxOutputLength: MAX_UNPACKED_BYTES }) : bytes;
+    const release: unknown = JSON.parse(json.toString());
+    return isRecord(release) ? release : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,91 @@
+import { messageOf } from '../../base/errors.ts';
+import { dig } from '../../base/json.ts';
+import { describe, keyOf, type ObjectRef } from '../../kube/objects.ts';
+import { Failure } from '../../runtime/failure.ts';
+import { isVerified, repairDrift, type Vigil } from '../../runtime/objects/drift.ts';
+import { type Deployed, loadRelease } from './deploy.ts';
+import type { Job } from './job.ts';
+import { asHelmApplies, type Placed, placeObjects } from './objects.ts';
+import { reachOf, refusalIn, trackReach } from './reach.ts';
+import type { Revision } from './records/history.ts';
+import { checksumOf } from './records/release.ts';
+import { Redactor } from './redact.ts';
+
+/** What stays in memory of a deployed revision. The objects themselves are read from its record when one has drifted. */
+export interface Inventory {
+  checksum: string;
+  /** The version of the record that was last found to have that checksum. */
+  recordVersion?: string;
+  needsUninstall: boolean;
+  items: (ObjectRef & Vigil & { optional: boolean })[];
+}
+
+/** An inventory, and its objects if they happen to be at hand. */
+export interface Stock {
+  inventory: Inventory;
+  objects?: Placed[];
+}
+
+export function stockOf({ release, reach }: Deployed): Stock {
+  const byKey = new Map(reach.objects.map((placed) => [keyOf(placed.target), placed]));
+  const objects = [...byKey.values()];
+  const items = objects.map(({ object, target: { apiVersion, kind, namespace, name } }) => {
+    // Such a Job removes itself when it is done, and must not run again.
+    const optional = kind === 'Job' && dig(object, 'spec', 'ttlSecondsAfterFinished') != null;
+    return { apiVersion, kind, namespace, name, optional, verified: undefined, dependent: undefined };
+  });
+  return { inventory: { checksum: checksumOf(release), needsUninstall: reach.needsUninstall, items }, objects };
+}
+
+/** The stock of a record, or undefined unless the record is the one that we stored. A tenant can edit it. */
+export async function verifyRecord(
+  job: Job,
+  revision: Revision,
+  checksum: string,
+  known: Inventory | undefined,
+): Promise<Stock | undefined> {
+  if (known?.checksum === checksum && known.recordVersion === revision.resourceVersion) return { inventory: known };
+  const release = await loadRelease(job, revision);
+  if (!release || checksumOf(release) !== checksum) return undefined;
+  const reach = await reachOf(job, release);
+  if (refusalIn(job, reach.objects)) return undefined; // operator.ts allows less than it did. Helm's run will say what.
+  await trackReach(job, reach);
+  const stock = stockOf({ release, reach });
+  stock.inventory.recordVersion = revision.resourceVersion;
+  return stock;
+}
+
+/** Repairs what has drifted, without Helm: there is no new revision and no hook runs. */
+export async function repair(job: Job, revision: Revision, { inventory, objects: atHand }: Stock): Promise<void> {
+  const { runtime, pass, api } = job;
+  const suspects = inventory.items.filter((item) => {
+    const object = runtime.owned.get(item);
+    return !isVerified(item, object) && (object !== undefined || !item.optional);
+  });
+  if (suspects.length === 0 || api.repairDrift === false) return;
+
+  const objects = atHand ?? (await reload(job, revision, inventory));
+  const byKey = new Map(objects.map((placed) => [keyOf(placed.target), placed]));
+  let failure: Failure | undefined;
+  for (const item of suspects) {
+    const placed = byKey.get(keyOf(item));
+    if (!placed) continue;
+    await repairDrift(runtime, pass, asHelmApplies(job, placed), item, { manager: 'helm', ignore: api.ignore }).catch(
+      (error: unknown) => {
+        const redactor = new Redactor(pass.resource.spec);
+        for (const { object } of objects) redactor.learn(object);
+        failure ??=
+          error instanceof Failure
+            ? error
+            : new Failure('ReconcileError', redactor.redact(`Cannot repair ${describe(item)}: ${messageOf(error)}`));
+      },
+    );
+  }
+  if (failure) throw failure;
+}
+
+/** Nothing if the record has just changed; its watch then brings another pass. */
+async function reload(job: Job, revision: Revision, { checksum }: Inventory): Promise<Placed[]> {
+  const release = await loadRelease(job, revision);
+  return release && checksumOf(release) === checksum ? placeObjects(job, release.manifest) : [];
+}
