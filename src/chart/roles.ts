@@ -22,7 +22,12 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     ([{ texts }, keys]) => keys[0] !== 'resourceNames' && texts.some(({ text }) => text.includes(UNKNOWN)),
   );
   if (given.length > 0 || isUnknown) needs.doubt(template, 'rules', given);
-  if (outline.fields.has('aggregationRule')) {
+  const aggregation = [...partsOf(at(outline, 'aggregationRule'))].map(([part]) => part);
+  // `escalate` is as good as cluster-admin, so selectors that a value might one day hold do not earn it.
+  if (!aggregation.some(({ items }) => items.length > 0)) {
+    const selectors = aggregation.flatMap(({ inserts }) => inserts);
+    if (selectors.length > 0) needs.doubt(template, 'rules', selectors);
+  } else {
     const rule = { apiGroups: [RBAC_GROUP], resources: ['clusterroles'], verbs: ['escalate'] };
     needs.grant(rule, 'cluster', template, 'its ClusterRole aggregates others, which takes this');
   }

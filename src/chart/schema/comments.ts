@@ -51,7 +51,7 @@ function prose(all: string[]): string {
     .join('\n')
     .replace(/^@schema\s*\n[^]*?^@schema\s*$/gm, '')
     .split('\n');
-  const marked = lines.findLastIndex((line) => /^-- /.test(line.trim()));
+  const marked = lines.findLastIndex((line) => line.trim().startsWith('-- '));
   const words = lines
     .slice(Math.max(0, marked))
     .map((line) => line.replace(/^\s*-- +(?:\(\w+\/?\w*\) +)?/, ''))
