@@ -4,13 +4,13 @@ import { artifactOf, extendImage, SCRATCH } from '../oci/assemble.ts';
 import { findPrograms } from '../oci/filesystem.ts';
 import { type Artifact, formatPlatform } from '../oci/image.ts';
 import { createLayer } from '../oci/layer.ts';
+import { CONFIGS_LABEL } from '../oci/olm-content.ts';
 import type { RegistryClient } from '../oci/registry.ts';
 import { type BaseOptions, nonRootUser, pullBase, underFolder } from './image-base.ts';
 import type { Lock } from './lock.ts';
 
 export const DEFAULT_OPM_IMAGE = 'quay.io/operator-framework/opm:latest';
 
-const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
 /** The user that OLM gives a catalog pod under the restricted profile. */
 const CATALOG_USER = '1001';
 

@@ -1,0 +1,81 @@
+import { type Command, Option } from 'commander';
+import { UserError } from '../../../base/errors.ts';
+import { toYaml } from '../../../base/yaml.ts';
+import {
+  catalogSource,
+  clusterCatalog,
+  GLOBAL_CATALOG_NAMESPACES,
+  type SourceOptions,
+} from '../../../catalog/source.ts';
+import { parseReference } from '../../../oci/reference.ts';
+import { repeated, withExample } from '../../flags.ts';
+import { terminal } from '../../terminal.ts';
+
+interface SourceFlags {
+  target: 'olm-v0' | 'olm-v1';
+  name?: string;
+  namespace?: string;
+  openshift?: boolean;
+  displayName?: string;
+  publisher?: string;
+  pullSecret?: string[];
+}
+
+export function defineSource(command: Command): void {
+  const { kubernetes, openshift } = GLOBAL_CATALOG_NAMESPACES;
+  withExample(
+    command,
+    'opwright catalog source --openshift | oc apply -f -',
+    'opwright catalog source quay.io/example/catalog:latest --target olm-v1',
+  )
+    .description('Print the CatalogSource or ClusterCatalog that offers a catalog image in a cluster.')
+    .argument('[image]', "the catalog image (default: this project's)")
+    .addOption(new Option('--target <olm>', 'which OLM to write for').choices(['olm-v0', 'olm-v1']).default('olm-v0'))
+    .option('--name <name>', "the object's name (default: from the image or the project)")
+    .option(
+      '-n, --namespace <name>',
+      `the CatalogSource's namespace (default: ${kubernetes}, where all namespaces see it)`,
+    )
+    .option('--openshift', `default to the namespace ${openshift}`)
+    .option('--display-name <text>', 'what the console calls the catalog')
+    .option('--publisher <text>', 'whom the console names as its publisher')
+    .option('--pull-secret <name>', 'Secret in that namespace with which to pull (repeatable)', repeated)
+    .action(source);
+}
+
+async function source(image: string | undefined, flags: SourceFlags): Promise<void> {
+  const given: SourceOptions = image ? { name: nameFor(image), image } : await ofProject();
+  const options = {
+    image: given.image,
+    name: flags.name ?? given.name,
+    namespace: flags.namespace ?? GLOBAL_CATALOG_NAMESPACES[flags.openshift ? 'openshift' : 'kubernetes'],
+    displayName: flags.displayName ?? given.displayName,
+    publisher: flags.publisher ?? given.publisher,
+    pullSecrets: flags.pullSecret,
+  };
+  if (flags.target === 'olm-v1' && flags.pullSecret) {
+    throw new UserError({
+      code: 'usage/no-pull-secret',
+      message: 'A ClusterCatalog cannot name a pull secret.',
+      fix: "Leave --pull-secret out, and add the login to the cluster's global pull secret.",
+    });
+  }
+  // OLM v0 names a Service after the CatalogSource, and a Service's name must start with a letter.
+  if (!/^[a-z](?:[a-z\d-]{0,61}[a-z\d])?$/.test(options.name)) {
+    throw new UserError({
+      code: 'usage/bad-name',
+      message: `"${options.name}" cannot name a catalog in a cluster.`,
+      fix: 'Give --name up to 63 lower-case letters, digits and "-", starting with a letter.',
+    });
+  }
+  process.stdout.write(toYaml(flags.target === 'olm-v1' ? clusterCatalog(options) : catalogSource(options)));
+}
+
+function nameFor(image: string): string {
+  return (parseReference(image).repository.split('/').at(-1) ?? '').replaceAll(/[._]+/g, '-');
+}
+
+async function ofProject(): Promise<SourceOptions> {
+  const { projectSource } = await import('../../../project/release/repository.ts');
+  return projectSource('.', terminal);
+}

@@ -1,0 +1,98 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { UserError } from '../../base/errors.ts';
+import { drawText } from '../../catalog/draw-text.ts';
+import { graphOf } from '../../catalog/picture.ts';
+import { parseReference, referenceProblem } from '../../oci/reference.ts';
+import { DEFAULT_OPM_IMAGE } from '../../project/image-olm.ts';
+import { performRelease } from '../../project/release/perform.ts';
+import { planRelease, type ReleasePlan } from '../../project/release/plan.ts';
+import { releasePath } from '../../project/release/store.ts';
+import type { Upload } from '../../project/release/version.ts';
+import { readSources } from '../../project/sources.ts';
+import { type BaseFlags, withBaseFlags } from '../base-flags.ts';
+import { channelList } from '../channel-flag.ts';
+import { printFindings } from '../findings.ts';
+import { repeated, withExample } from '../flags.ts';
+import { interruption } from '../interrupt.ts';
+import { registryClient, type RegistryFlags, withRegistryFlags } from '../registry.ts';
+import { terminal } from '../terminal.ts';
+
+interface ReleaseFlags extends BaseFlags, RegistryFlags {
+  push?: boolean;
+  dryRun?: boolean;
+  channel?: string[];
+  repository?: string;
+  opmImage?: string;
+  pin: boolean;
+  catalogOnly?: boolean;
+  overwrite?: boolean;
+  strict?: boolean;
+  disable?: string[];
+}
+
+export function define(command: Command): void {
+  withExample(command, 'opwright chart update && opwright release --push', 'opwright release --channel fast --dry-run')
+    .description('Freeze this version in releases/, and rebuild catalog/ and deploy/ from all releases.')
+    .option('--push', 'publish the operator, bundle and catalog images, the catalog last')
+    .option('--dry-run', 'check everything and show what would be done')
+    .option(
+      '--channel <names>',
+      'channels for this version (default: bundle.channels of operator.ts, or stable)',
+      channelList,
+    )
+    .option('--repository <name>', "the operator image's repository (default: that of operator.ts)", parseRepository)
+    .option('--opm-image <image>', `image with opm to build the catalog on (default: ${DEFAULT_OPM_IMAGE})`)
+    .option('--no-pin', "keep the tags of the chart's images instead of looking up their digests")
+    .option('--catalog-only', 'make no release: rebuild the catalog, as after a change of channels or deprecations')
+    .option('--overwrite', 'make a version again that was frozen but never published')
+    .option('--strict', 'stop at warnings too')
+    .option('--disable <rule>', 'switch a validation rule off (repeatable)', repeated);
+  withRegistryFlags(withBaseFlags(command)).action(release);
+}
+
+function parseRepository(text: string): string {
+  const problem = referenceProblem(text);
+  if (problem) throw new InvalidArgumentError(`It is no repository: ${problem}.`);
+  const { tag, digest } = parseReference(text);
+  if (tag ?? digest) throw new InvalidArgumentError('Leave the tag out: it follows from the version.');
+  return text;
+}
+
+async function release(flags: ReleaseFlags): Promise<void> {
+  const signal = interruption();
+  const registry = registryClient(flags, signal);
+  const plan = await planRelease(await readSources('.'), {
+    ...flags,
+    registry: flags.push ? registry : undefined,
+    channels: flags.channel,
+    platforms: flags.platform,
+    validation: { strict: flags.strict, disable: flags.disable },
+    progress: terminal,
+    signal,
+  });
+  for (const verdict of plan.verdicts) printFindings(verdict);
+  if (plan.verdicts.some(({ passed }) => !passed)) {
+    throw new UserError({
+      code: 'release/invalid',
+      message: 'The release did not pass validation. Nothing was written or pushed.',
+      fix: 'Correct the findings above. To accept one knowingly, give --disable RULE.',
+    });
+  }
+  signal.throwIfAborted();
+  if (!flags.dryRun) await performRelease(plan, registry, terminal);
+  console.log([...summary(plan, flags.dryRun), '', drawText([graphOf(plan.content)]).trimEnd()].join('\n'));
+  if (flags.dryRun) return;
+  terminal.info(
+    flags.push
+      ? 'Commit releases/, catalog/, deploy/ and opwright.lock. Customers apply the files in deploy/.'
+      : 'Nothing was pushed. `opwright release --push` publishes it.',
+  );
+}
+
+function summary({ uploads, freezes, changes, announcements }: ReleasePlan, dryRun = false): string[] {
+  const [pushed, wrote] = dryRun ? ['Would push', 'Would write'] : ['Pushed', 'Wrote'];
+  const push = ({ image, artifact }: Upload) => `${pushed} ${image}@${artifact.root.digest}`;
+  const written = [...freezes.map(({ release: { version } }) => `${releasePath(version)}/`), ...changes];
+  const lines = [...uploads.map(push), ...written.map((path) => `${wrote} ${path}`), ...announcements.map(push)];
+  return lines.length > 0 ? lines : ['Everything is up to date.'];
+}

@@ -1,0 +1,74 @@
+import { join, relative } from 'node:path';
+import { type Command, Option } from 'commander';
+import { UserError } from '../../base/errors.ts';
+import { replaceFolder, writeFileAtomic } from '../../base/files.ts';
+import { toYaml } from '../../base/yaml.ts';
+import { readReleases, requireRelease } from '../../project/release/store.ts';
+import { readSources } from '../../project/sources.ts';
+import { HUBS } from '../../project/submit/checkout.ts';
+import { checkSubmission } from '../../project/submit/checks.ts';
+import { MODES, planSubmission, type SubmitOptions } from '../../project/submit/plan.ts';
+import { channelList } from '../channel-flag.ts';
+import { printFindings } from '../findings.ts';
+import { repeated, withExample } from '../flags.ts';
+import { terminal } from '../terminal.ts';
+
+interface SubmitFlags extends Omit<SubmitOptions, 'reviewers' | 'channels'> {
+  to: string;
+  reviewer?: string[];
+  channel?: string[];
+  dryRun?: boolean;
+}
+
+export function define(command: Command): void {
+  withExample(command, 'opwright submit --to ../community-operators-prod --reviewer octocat')
+    .description(
+      "Lay a release out in a checkout of a community-operators repository, and run that repository's checks.",
+    )
+    .argument('[version]', "the release to submit (default: the project's version)")
+    .requiredOption('--to <dir>', 'the checkout')
+    .addOption(new Option('--hub <hub>', 'which repository it is (default: detected)').choices(HUBS))
+    .addOption(new Option('--mode <mode>', 'how a new package orders its versions (default: replaces)').choices(MODES))
+    .option(
+      '--reviewer <name>',
+      'GitHub user for the ci.yaml of a new package (repeatable; default: bundle.reviewers)',
+      repeated,
+    )
+    .option('--channel <names>', "channels in the hub (default: the release's)", channelList)
+    .option('--overwrite', "replace this version's folder, while its pull request is open")
+    .option('--dry-run', 'run the checks and write nothing')
+    .action(submit);
+}
+
+async function submit(wanted: string | undefined, flags: SubmitFlags): Promise<void> {
+  const project = await readSources('.');
+  const release = requireRelease(readReleases(project.folder), wanted ?? project.version);
+  const reviewers = flags.reviewer ?? project.config.bundle?.reviewers;
+  const submission = planSubmission(release, flags.to, { ...flags, reviewers, channels: flags.channel });
+  const { folder, hub, mode, isNew, bundle } = submission;
+  const result = await checkSubmission(submission, release);
+
+  const [versionFolder, ciFile] = [join(folder, release.version), join(folder, 'ci.yaml')];
+  if (!flags.dryRun) {
+    if (isNew) writeFileAtomic(ciFile, toYaml(submission.ci));
+    replaceFolder(versionFolder, submission.files);
+  }
+  for (const path of [...(isNew ? [ciFile] : []), versionFolder])
+    console.log(`${flags.dryRun ? 'Would write' : 'Wrote'} ${path}`);
+  printFindings(result);
+  if (!result.passed) {
+    throw new UserError({
+      code: 'submit/not-ready',
+      message: "The repository's checks would refuse this pull request.",
+      fix: `Correct operator.ts, release again and submit that${flags.dryRun ? '' : `, after deleting ${versionFolder}`}.`,
+    });
+  }
+  terminal.info(
+    `The checks of the ${hub === 'openshift' ? 'OpenShift' : 'OperatorHub.io'} repository pass, in ${mode} mode.`,
+  );
+  if (flags.dryRun) return;
+  terminal.info(`In ${flags.to}, make one signed-off commit and open a pull request with it:`);
+  terminal.info(
+    `  git add ${relative(flags.to, folder)} && git commit -s -m 'operator ${bundle.packageName} (${release.version})'`,
+  );
+}
