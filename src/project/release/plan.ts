@@ -84,7 +84,7 @@ export async function planRelease(sources: ProjectSources, options: ReleaseOptio
   const content = packageFrom(releases, { config, repository, publishedOnly: Boolean(registry) });
   const delivery = deliveryOf(config, repository, content, releases);
   const catalog = wholeCatalog(folder, delivery);
-  const verdicts = [...(current ? [await checkRelease(current.release, others, content, validation)] : [])];
+  const verdicts = current ? [await checkRelease(current.release, others, content, validation)] : [];
 
   const lock = current?.lock ?? sources.lock;
   const image = registry && (await buildCatalogImage(registry, catalog, { ...options, lock }));
