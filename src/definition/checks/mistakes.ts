@@ -4,6 +4,7 @@ import { closest } from '../../base/suggest.ts';
 export interface Mistake {
   /** Such as `apis[0].kind`. */
   field: string;
+  path: readonly (string | number)[];
   /** A sentence whose subject is the field. */
   problem: string;
 }
@@ -68,7 +69,7 @@ function nearestForm(forms: readonly z.core.$ZodIssue[][], path: readonly Proper
   return [mistake(path, `${messages[0]?.replace(/(?<=^.* must be ).*/s, '')}${[...types].join(' or ')}`)];
 }
 
-function mistake(path: readonly PropertyKey[], problem: string): Mistake {
+export function mistake(path: readonly PropertyKey[], problem: string): Mistake {
   const steps = path.map((key) => (typeof key === 'string' && /^[\w$]+$/.test(key) ? `.${key}` : `[${show(key)}]`));
   return { field: steps.join('').replace(/^\./, '') || 'the definition', problem: problem.replace(/(?<![.?])$/, '.') };
 }

@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { operatorSdkTemplate } from '../../project/migrate/template.ts';
+import { initProject } from '../../project/scaffold/init.ts';
+import type { InitRequest } from '../../project/scaffold/template.ts';
+import { TEMPLATES } from '../../project/scaffold/templates.ts';
+import { repeated, withExample } from '../flags.ts';
+import { interruption } from '../interrupt.ts';
+import { terminal } from '../terminal.ts';
+
+type InitFlags = Omit<InitRequest, 'folder' | 'progress' | 'signal'> & { template: keyof typeof TEMPLATES };
+
+const SET_BY_OLD_PROJECT = ['template', 'helmChart', 'helmChartRepo', 'helmChartVersion', 'domain', 'group', 'version', 'kind', 'projectName'];
+
+export function define(command: Command): void {
+  withExample(
+    command,
+    'opwright init my-operator --helm-chart ./chart --domain example.com --kind MyApp',
+    'opwright init my-operator --helm-chart my-app --helm-chart-repo https://charts.example.com',
+    'opwright init my-operator --from-operator-sdk ../old-operator',
+  )
+    .argument('[dir]', 'where to write the project', '.')
+    .option('--helm-chart <chart>', 'folder, archive, URL, oci:// reference, or a name in --helm-chart-repo')
+    .option('--helm-chart-repo <url>', "the chart's repository")
+    .option('--helm-chart-version <version>', "the chart's version (default: the newest)")
+    .option('--values <file>', 'values that the chart needs or that reach further; each file becomes a sample', repeated)
+    .option('--repository <repository>', 'where the operator image goes, such as quay.io/example/my-operator')
+    .addOption(new Option('--template <name>', 'the kind of operator').choices(Object.keys(TEMPLATES)).default('helm'))
+    .addOption(new Option('--from-operator-sdk <dir>', "convert operator-sdk's Helm project").conflicts(SET_BY_OLD_PROJECT))
+    .option('--project-name <name>', "the operator's name (default: the folder's)")
+    .option('--domain <domain>', 'the end of the API group (default: my.domain)')
+    .option('--group <group>', 'the start of the API group (default: charts)')
+    .option('--version <version>', 'the API version (default: v1alpha1)')
+    .option('--kind <kind>', "the resource's kind (default: the chart's name in UpperCamelCase)")
+    .option('--plugins <plugin>', 'accepted as in operator-sdk; only helm', helmPlugin)
+    .addOption(new Option('--crd-version <version>').choices(['v1']).hideHelp())
+    .addOption(new Option('--project-version <version>').choices(['3']).hideHelp())
+    .action(async (folder: string, flags: InitFlags) => {
+      const template = flags.fromOperatorSdk === undefined ? TEMPLATES[flags.template] : operatorSdkTemplate;
+      const written = await initProject(template, { ...flags, folder, progress: terminal, signal: interruption() });
+      for (const path of new Set(written.map(withoutChartFiles))) console.log(join(folder, path));
+      const prefix = folder === '.' ? 'opwright' : `opwright -C ${/^[\w./-]+$/.test(folder) ? folder : JSON.stringify(folder)}`;
+      terminal.info(`\nNext:\n  ${prefix} run --sandbox   # try it\n  ${prefix} bundle          # package it for OLM`);
+    });
+}
+
+function withoutChartFiles(path: string): string {
+  return /^(?:chart|charts\/[^/]+)\//.exec(path)?.[0] ?? path;
+}
+
+function helmPlugin(plugin: string): string {
+  if (/^helm(?:\.sdk\.operatorframework\.io)?(?:\/v1)?$/.test(plugin)) return plugin;
+  throw new InvalidArgumentError('Only helm is supported. For an operator with logic of its own, use --template typescript.');
+}

@@ -1,0 +1,171 @@
+import { basename, join, relative, resolve } from 'node:path';
+import semver from 'semver';
+import { readText } from '../../base/files.ts';
+import { dig, type JsonObject } from '../../base/json.ts';
+import { parseYamlDocuments, toYamlStream } from '../../base/yaml.ts';
+import { analyzeChart } from '../../chart/analyze.ts';
+import { parseValues } from '../../chart/chart.ts';
+import { openChart } from '../../chart/source.ts';
+import { imageRepository } from '../../definition/checks/fields.ts';
+import { helmApi, type HelmApiConfig } from '../../definition/helm-api.ts';
+import { helmMemory } from '../../generate/apis/helm.ts';
+import { OPERATOR_MEMORY } from '../../generate/deployment.ts';
+import { describe, groupOf, isKubeObject, type KubeObject, refOf } from '../../kube/objects.ts';
+import { BUNDLE_KINDS } from '../../bundle/kinds.ts';
+import { analysisInputs, sizeOf } from '../api-charts.ts';
+import { DEFINITION_FILE } from '../compile.ts';
+import { allowanceField, vendored } from '../scaffold/chart-parts.ts';
+import { repositoryOfRequest } from '../scaffold/identity.ts';
+import { Call, Commented, definitionSource } from '../scaffold/source-code.ts';
+import type { InitRequest, Template } from '../scaffold/template.ts';
+import { SAMPLES_FOLDER } from '../sources.ts';
+import { convertApis, isCrdOf } from './apis.ts';
+import { type Deployed, readDeployed } from './deployed.ts';
+import { extraRules } from './extra-rules.ts';
+import { convertBundle, convertListing, installModesOf, oldVersionOf } from './listing.ts';
+import { convertManager, isMetricsObject } from './manager.ts';
+import { type OldProject, readOldProject, yamlFilesIn } from './old-project.ts';
+import { dropInvalidListing, withoutEmpty } from './tidy.ts';
+
+const EXTRA_MANIFESTS = 'manifests.yaml';
+
+/** Converts operator-sdk's Helm project into one whose first bundle upgrades it in place. The old one is only read. */
+export const operatorSdkTemplate: Template = async (request) => {
+  const { fromOperatorSdk = '.', progress, signal } = request;
+  const note = (message: string) => progress.warn(message);
+  const old = readOldProject(fromOperatorSdk);
+  const projectName = old.name ?? basename(resolve(fromOperatorSdk)).toLowerCase();
+  const name = old.bundle?.packageName || projectName;
+  const deployed = await readDeployed(old, projectName, progress, signal);
+  const apis = convertApis(old, deployed.crds, note);
+  const samples = convertSamples(old, apis, request);
+  const charts = await readCharts(apis, [...samples.values()].flat(), request);
+  const { listing, icon } = convertListing(old);
+  const extras = extraObjects(deployed, apis, note);
+  const memoryNeeded = OPERATOR_MEMORY + Math.max(...charts.map(({ chart }) => helmMemory(sizeOf(chart))));
+  const derived = charts.flatMap(({ analysis }) => analysis.permissions.map(({ rule }) => rule));
+
+  const definition = withoutEmpty({
+    name,
+    repository: repositoryOfRequest(request) ?? repositoryOf(old, deployed),
+    apis: charts.map(({ api, place }) => helmApi({ ...api, chart: `./${place}` })),
+    installModes: installModesOf(old),
+    minKubeVersion: dig(old.csv, 'spec', 'minKubeVersion'),
+    permissions: { add: extraRules(deployed.rules, apis, derived) },
+    ...convertManager(deployed, { name: projectName, memoryNeeded, note }),
+    bundle: { ...convertBundle(old), manifests: extras.length > 0 ? [`./${EXTRA_MANIFESTS}`] : [] },
+    listing,
+  }) as JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject };
+  dropInvalidListing(definition, note);
+  const allowances = charts.map(({ api, analysis }) => allowanceField(analysis.allow, api.kind, progress));
+  noteWhatIsLeft(old, deployed, request);
+
+  return {
+    name,
+    version: semver.inc(oldVersionOf(old) ?? '0.0.0', 'patch') ?? '0.0.1',
+    files: new Map<string, string | Uint8Array>([
+      [DEFINITION_FILE, definitionSource(['helmApi'], explained(definition, allowances))],
+      ...[...samples].map(([file, objects]) => [`${SAMPLES_FOLDER}/${file}`, toYamlStream(objects)] as const),
+      ...(extras.length > 0 ? [[EXTRA_MANIFESTS, toYamlStream(extras)] as const] : []),
+      ...(icon ? [icon] : []),
+      ...charts.flatMap(({ chart, place }) => vendored(chart, request.folder, place)),
+    ]),
+  };
+};
+
+async function readCharts(apis: (HelmApiConfig & { chart: string })[], samples: KubeObject[], { folder, progress, signal }: InitRequest) {
+  const paths = [...new Set(apis.map((api) => api.chart))];
+  const charts = [];
+  for (const api of apis) {
+    const chart = await openChart({ name: api.chart }, { progress, signal });
+    const analysis = await progress.step(`Reading the chart of ${api.kind}`, () =>
+      analyzeChart(chart, { ...analysisInputs(api, samples), progress, signal }),
+    );
+    for (const warning of analysis.warnings) progress.warn(warning);
+    charts.push({ api, chart, analysis, place: placeOf(api.chart, paths, folder) });
+  }
+  return charts;
+}
+
+/** A chart that is already within the new project stays where it is. */
+function placeOf(path: string, all: readonly string[], folder: string): string {
+  const within = relative(resolve(folder), path);
+  if (!within.startsWith('..')) return within;
+  if (all.length === 1) return 'chart';
+  const namesakes = all.filter((other) => basename(other) === basename(path));
+  return `charts/${basename(path)}${namesakes.length > 1 ? `-${namesakes.indexOf(path) + 1}` : ''}`;
+}
+
+/** Resources by file name: the old samples, or else the CSV's examples, and one for each `--values` file and kind. */
+function convertSamples(old: OldProject, apis: readonly HelmApiConfig[], { values = [] }: InitRequest): Map<string, KubeObject[]> {
+  const fromFiles = yamlFilesIn(join(old.folder, 'config/samples')).flatMap((file) => parseYamlDocuments(readText(file), file));
+  const examples = dig(old.bundle?.csv ?? old.csv, 'metadata', 'annotations', 'alm-examples');
+  const found = fromFiles.length > 0 || typeof examples !== 'string' ? fromFiles : parseYamlDocuments(examples, 'alm-examples').flat();
+  const samples = new Map<string, KubeObject[]>();
+  for (const { group, version, kind } of apis) {
+    const file = `${kind.toLowerCase()}.yaml`;
+    const own = found.filter(isKubeObject).filter((object) => object.kind === kind && groupOf(object.apiVersion) === group);
+    const given = values.map((path, index) => ({
+      apiVersion: `${group}/${version}`,
+      kind,
+      metadata: { name: `${kind.toLowerCase()}-values-${index + 1}` },
+      spec: parseValues(readText(path), path),
+    }));
+    if (own.length + given.length > 0) samples.set(file, [...(samples.get(file) ?? []), ...own, ...given]);
+  }
+  return samples;
+}
+
+/** What the old project ships beside the manager, as far as a bundle can hold it. */
+function extraObjects({ crds, others, deployment }: Deployed, apis: readonly HelmApiConfig[], note: (message: string) => void): KubeObject[] {
+  const isAccountedFor = (object: KubeObject) =>
+    isMetricsObject(object) ||
+    /^(?:Namespace|ClusterServiceVersion)$/.test(object.kind) ||
+    groupOf(object.apiVersion) === 'scorecard.operatorframework.io' ||
+    apis.some((api) => api.kind === object.kind || isCrdOf(object, api));
+  return [...crds, ...others].flatMap((object) => {
+    if (isAccountedFor(object)) return [];
+    if (!BUNDLE_KINDS.has(object.kind)) {
+      note(`${describe(refOf(object))} is left out, since an OLM bundle cannot hold that kind.`);
+      return [];
+    }
+    // The operator's namespace is chosen at install time.
+    const isAtHome = object.metadata.namespace === deployment?.namespace;
+    return [isAtHome ? { ...object, metadata: { ...object.metadata, namespace: undefined } } : object];
+  });
+}
+
+function repositoryOf({ make, bundle }: OldProject, { deployment }: Deployed): string | undefined {
+  const images = [
+    ...(deployment?.spec.template?.spec?.containers ?? []).filter(({ name }) => name === 'manager').map(({ image }) => image),
+    make.IMG,
+    dig(bundle?.csv, 'metadata', 'annotations', 'containerImage'),
+    make.IMAGE_TAG_BASE,
+  ];
+  return images
+    .map((image) => (typeof image === 'string' ? image.replace(/@.*$/, '').replace(/:[^:/]*$/, '') : ''))
+    .find((repository) => repository.includes('/') && imageRepository.safeParse(repository).success);
+}
+
+function noteWhatIsLeft(old: OldProject, { deployment }: Deployed, { folder, progress }: InitRequest): void {
+  progress.info("operator-sdk's default permissions are replaced by those that the charts need; `opwright permissions` lists them.");
+  if (!deployment) progress.warn("No Deployment was found, so operator-sdk's default names are assumed. Check them in operator.ts.");
+  if (old.bundle && resolve(folder) === resolve(old.folder)) {
+    progress.warn("bundle/ is still operator-sdk's. Move it away before you run `opwright bundle`.");
+  }
+}
+
+/** The definition with a comment on each field that must not be tidied away. */
+function explained(definition: JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject }, allowances: readonly unknown[]): JsonObject {
+  const { apis, deployment, bundle, leaseName } = definition;
+  const schemaComment = "The old CRD's schema, so that existing resources stay valid. Without it, one is derived from the chart.";
+  return {
+    ...definition,
+    apis: apis.map(({ type: _, specSchema, ...api }, index) =>
+      new Call('helmApi', { ...api, allow: allowances[index], specSchema: new Commented(schemaComment, specSchema) }),
+    ),
+    deployment: new Commented('The name, selector and account are the old ones, so that an upgrade replaces the pods in place.', deployment),
+    leaseName: new Commented("helm-operator's Lease, so that an old pod and a new one never act at once.", leaseName),
+    bundle: { ...bundle, replaces: bundle.replaces && new Commented('The last version made with operator-sdk.', bundle.replaces) },
+  };
+}

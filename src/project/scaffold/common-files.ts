@@ -1,0 +1,125 @@
+import { ownRange, ownSource } from './own-source.ts';
+import type { Draft } from './template.ts';
+
+export const README = 'README.md';
+
+const TSCONFIG = `{
+  "compilerOptions": {
+    "target": "es2023",
+    "module": "nodenext",
+    "types": ["node"],
+    "strict": true,
+    "allowImportingTsExtensions": true,
+    "skipLibCheck": true,
+    "noEmit": true
+  }
+}
+`;
+
+const WORKFLOW = `name: operator
+on:
+  push:
+    branches: ['**']
+    tags: ['v*']
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: npm install
+      - run: npm run check
+      - run: npm test --if-present
+  # Needs the variable REGISTRY (such as quay.io) and the secrets REGISTRY_USER and REGISTRY_PASSWORD.
+  release:
+    if: github.ref_type == 'tag'
+    needs: check
+    runs-on: ubuntu-latest
+    concurrency: release
+    permissions:
+      contents: write
+    env:
+      BRANCH: \${{ github.event.repository.default_branch }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - uses: docker/login-action@v3
+        with:
+          registry: \${{ vars.REGISTRY }}
+          username: \${{ secrets.REGISTRY_USER }}
+          password: \${{ secrets.REGISTRY_PASSWORD }}
+      - name: Check that the tag is the version
+        run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
+      - run: npm install --no-save
+      - run: npx --no opwright release --push
+      - name: Keep the release, from which every later catalog is built
+        run: |
+          git config user.name 'github-actions[bot]'
+          git config user.email '41898282+github-actions[bot]@users.noreply.github.com'
+          git add --all
+          git diff --cached --quiet && exit 0
+          git commit --message "Release $GITHUB_REF_NAME"
+          git pull --no-rebase --no-edit origin "$BRANCH"
+          git push origin "HEAD:$BRANCH"
+`;
+
+/** The files that every template's project has. */
+export function commonFiles(draft: Draft): Map<string, string> {
+  return new Map([
+    ['package.json', `${JSON.stringify(packageManifest(draft), null, 2)}\n`],
+    ['tsconfig.json', TSCONFIG],
+    [README, readme(draft)],
+    ['.github/workflows/operator.yml', WORKFLOW],
+  ]);
+}
+
+function packageManifest({ name, version, scripts, devDependencies }: Draft) {
+  return {
+    name,
+    version,
+    private: true,
+    type: 'module',
+    scripts: {
+      start: 'opwright run --sandbox',
+      check: 'tsc && opwright bundle --check',
+      ...scripts,
+      // `npm version` commits the bundle of the new version with it, so that the tag passes the check.
+      version: 'opwright bundle && (git add bundle || true)',
+      postinstall: "echo '*' > node_modules/.gitignore",
+    },
+    devDependencies: {
+      '@types/node': ownRange('@types/node'),
+      opwright: ownSource(),
+      typescript: ownRange('typescript'),
+      ...devDependencies,
+    },
+  };
+}
+
+function readme({ name }: Draft): string {
+  return `# ${name}
+
+A Kubernetes operator, made with Opwright. \`operator.ts\` defines it, \`package.json\` holds its version, and the
+resources in \`samples/\` are its examples. Everything else is generated from those.
+
+\`\`\`sh
+npm install
+npx opwright run --sandbox    # try it on a local control plane; without --sandbox, on your cluster
+npx opwright bundle           # write and validate bundle/; commit it
+npx opwright olm up --push    # run it through OLM
+npx opwright release --push   # publish the operator, bundle and catalog images
+\`\`\`
+
+The GitHub workflow checks each push, and releases each tag that \`npm version\` makes. For that, \`operator.ts\` needs a
+\`repository\`, and the \`opwright\` entry in \`package.json\` must name a source that GitHub can reach.
+`;
+}

@@ -1,0 +1,36 @@
+import type { Files } from '../../base/files.ts';
+import type { Progress } from '../../base/progress.ts';
+import type { Lock } from '../lock.ts';
+
+/** What `init` was asked for. Paths are as the user gave them. */
+export interface InitRequest {
+  folder: string;
+  projectName?: string;
+  repository?: string;
+  domain?: string;
+  group?: string;
+  version?: string;
+  kind?: string;
+  helmChart?: string;
+  helmChartRepo?: string;
+  helmChartVersion?: string;
+  values?: string[];
+  fromOperatorSdk?: string;
+  progress: Progress;
+  signal?: AbortSignal;
+}
+
+/** What a template makes. `init` adds package.json, tsconfig.json, the README and the workflow. */
+export interface Draft {
+  name: string;
+  version: string;
+  /** `operator.ts`, samples, charts and whatever else belongs to this template. */
+  files: Files;
+  lock?: Lock;
+  /** Further entries of package.json. */
+  scripts?: Record<string, string>;
+  devDependencies?: Record<string, string>;
+}
+
+/** Works out a project without writing to it. */
+export type Template = (request: InitRequest) => Promise<Draft>;
