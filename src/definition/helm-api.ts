@@ -34,6 +34,10 @@ export interface HelmApiConfig extends ResourceConfig {
   values?: Record<string, unknown>;
   /** As in helm-operator's watches.yaml: `--set-string` paths that beat the `spec`, with `$VARIABLES` expanded. */
   overrideValues?: Record<string, string>;
+  /** The OpenAPI schema of `spec`, in place of the one that is derived from the chart. */
+  specSchema?: Record<string, unknown>;
+  /** Further versions that the CRD serves, with the same schema. */
+  olderVersions?: string[];
   allow?: Allowance;
   ignore?: IgnoredField[];
   /** False leaves edited and deleted objects alone until the next upgrade. */

@@ -1,5 +1,6 @@
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import type { KindRef } from '../kube/objects.ts';
+import { pluralOfKind } from '../kube/plural.ts';
 
 /** What every kind of API says about its custom resource. */
 export interface ResourceConfig {
@@ -10,6 +11,8 @@ export interface ResourceConfig {
   /** The English plural of the lower-cased kind unless given. */
   plural?: string;
   shortNames?: string[];
+  /** Groups such as `all`, by which `kubectl get` finds it too. */
+  categories?: string[];
   /** `Namespaced` unless given. */
   scope?: 'Namespaced' | 'Cluster';
   /** The name in the console. */
@@ -39,11 +42,7 @@ export function kindOf({ group, version, kind }: ResourceConfig): KindRef {
 }
 
 export function pluralOf({ kind, plural }: Pick<ResourceConfig, 'kind' | 'plural'>): string {
-  const word = kind.toLowerCase();
-  if (plural) return plural;
-  if (/(?:ss|us|x|z|ch|sh)$/.test(word)) return `${word}es`;
-  if (/[^aeiou]y$/.test(word)) return `${word.slice(0, -1)}ies`;
-  return word.endsWith('s') ? word : `${word}s`;
+  return plural ?? pluralOfKind(kind);
 }
 
 /** The CRD's name, which also identifies an API within an operator. */

@@ -41,14 +41,21 @@ const RUNTIME_STATUS = {
 
 /** The API's CRD. Of these versions, the one that `api.version` names is stored. */
 export function crdOf(api: ResourceConfig, versions: readonly CrdVersion[]): KubeObject {
-  const { group, kind, shortNames, scope = 'Namespaced' } = api;
+  const { group, kind, shortNames, categories, scope = 'Namespaced' } = api;
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: crdNameOf(api) },
     spec: {
       group,
-      names: { kind, listKind: `${kind}List`, plural: pluralOf(api), singular: kind.toLowerCase(), shortNames },
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural: pluralOf(api),
+        singular: kind.toLowerCase(),
+        shortNames,
+        categories,
+      },
       scope,
       versions: versions.map(({ name, spec, status, columns = [], deprecationWarning }) => ({
         name,

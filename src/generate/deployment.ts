@@ -8,7 +8,7 @@ import type { ImageOptions, Operator } from './model.ts';
 
 const HEALTH_PORT = 8081;
 /** In MiB. The operator's own process rests far below this, and needs it at some thousands of resources. */
-const OPERATOR_MEMORY = 256;
+export const OPERATOR_MEMORY = 256;
 
 /** Labels for the Deployment and its pods. */
 export function labelsOf(config: OperatorConfig): Record<string, string> {

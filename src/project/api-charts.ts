@@ -1,70 +1,91 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
-import { exec } from '../base/exec.ts';
-import { sha256 } from '../base/json.ts';
-import { findProgram } from '../base/programs.ts';
-import type { Progress } from '../base/progress.ts';
-import { parseYamlDocuments, readYaml } from '../base/yaml.ts';
-import type { HelmApi } from '../definition/helm-api.ts';
-import { crdNameOf, pluralOf } from '../definition/resource.ts';
+import { isRecord } from '../base/json.ts';
+import { type AnalysisOptions, analyzeChart, type ChartAnalysis } from '../chart/analyze.ts';
+import { type ChartSource, openChart, satisfies, type SourcedChart } from '../chart/source.ts';
+import type { HelmApi, HelmApiConfig } from '../definition/helm-api.ts';
+import { crdNameOf } from '../definition/resource.ts';
 import type { ChartNeeds } from '../generate/apis/helm.ts';
 import { groupOf, isKubeObject, type KubeObject } from '../kube/objects.ts';
+import type { Progress } from '../base/progress.ts';
+import type { LockedChart } from './lock.ts';
+import { releasedSpecSchema } from './released-schema.ts';
 import type { ProjectSources } from './sources.ts';
-
-type Metadata = { name: string; version: string; appVersion?: string };
 
 export interface ApiChart {
   api: HelmApi;
-  chart: { files: ReadonlyMap<string, Buffer>; metadata: Metadata; digest: string };
-  analysis: { crds: KubeObject[]; facts: { readsKubeVersion: boolean; apiVersions: string[]; usesLookup: boolean } };
+  chart: SourcedChart;
+  analysis: ChartAnalysis;
   needs: ChartNeeds;
 }
 
 export interface ChartOptions {
   progress?: Progress;
   signal?: AbortSignal;
+  /** Charts to use in place of the project's, by CRD name. */
+  charts?: ReadonlyMap<string, SourcedChart>;
 }
 
-/** Opens each vendored chart, and takes its needs from one render with its defaults. */
-export async function openApiCharts(sources: ProjectSources, _options: ChartOptions): Promise<Map<string, ApiChart>> {
+/** Opens and analyses the chart of each Helm API. The keys are CRD names. */
+export async function openApiCharts(sources: ProjectSources, options: ChartOptions): Promise<Map<string, ApiChart>> {
+  const { progress, signal } = options;
   const charts = new Map<string, ApiChart>();
+  const images = new Map<string, string>();
   for (const api of sources.config.apis) {
-    const folder = join(sources.folder, typeof api.chart === 'string' ? api.chart : api.chart.name);
-    const paths = readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort();
-    const files = new Map(
-      paths
-        .filter((path) => statSync(join(folder, path)).isFile())
-        .map((path) => [path, readFileSync(join(folder, path))]),
-    );
-    const { stdout } = await exec(await findProgram('helm'), ['template', '--skip-tests', folder]);
-    const permissions = parseYamlDocuments(stdout, folder)
-      .filter(isKubeObject)
-      .map(({ apiVersion, kind }) => ({
-        rule: {
-          apiGroups: [groupOf(apiVersion)],
-          resources: [pluralOf({ kind })],
-          verbs: ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'],
-        },
-        scope: 'namespace' as const,
-        reasons: [{ template: 'templates', why: kind }],
-      }));
-    const bytes = Buffer.concat([...files.values()]);
-    charts.set(crdNameOf(api), {
-      api,
-      chart: { files, metadata: readYaml(join(folder, 'Chart.yaml')) as Metadata, digest: `sha256:${sha256(bytes)}` },
-      analysis: {
-        crds: [],
-        facts: { readsKubeVersion: false, apiVersions: [], usesLookup: bytes.includes('lookup ') },
-      },
-      needs: {
-        schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
-        permissions,
-        images: {},
-        asksAboutApis: false,
-        crdNames: [],
-        bytes: bytes.length,
-      },
+    if (api.type !== 'helm') continue;
+    const crdName = crdNameOf(api);
+    const source = sourceOf(api, sources.lock.charts?.[crdName]);
+    const chart = options.charts?.get(crdName) ?? (await openChart(source, { cwd: sources.folder, progress, signal }));
+    const released = releasedSpecSchema(sources, api);
+    const analysis = await analyzeChart(chart, {
+      ...analysisInputs(api, sources.samples),
+      allow: api.allow ?? {},
+      released,
+      signal,
     });
+    const needs: ChartNeeds = {
+      schema: { ...analysis.schema },
+      permissions: analysis.permissions,
+      images: claimVariables(analysis.images, api, images),
+      asksAboutApis: analysis.facts.apiVersions.length > 0,
+      crdNames: analysis.crds
+        .filter(isKubeObject)
+        .filter(({ kind }) => kind === 'CustomResourceDefinition')
+        .map(({ metadata }) => metadata.name),
+      bytes: sizeOf(chart),
+    };
+    charts.set(crdName, { api, chart, analysis, needs });
   }
   return charts;
+}
+
+/** What the definition and the samples tell about the values that an API's chart will get. */
+export function analysisInputs(api: HelmApiConfig, samples: readonly KubeObject[]): AnalysisOptions {
+  return {
+    values: api.values,
+    overridden: Object.keys(api.overrideValues ?? {}),
+    samples: samples
+      .filter(({ apiVersion, kind }) => kind === api.kind && groupOf(apiVersion) === api.group)
+      .map(({ metadata, spec }) => ({ name: `the sample ${metadata.name}`, values: isRecord(spec) ? spec : {} })),
+  };
+}
+
+export function sizeOf({ files }: SourcedChart): number {
+  return [...files.values()].reduce((sum, { length }) => sum + length, 0);
+}
+
+/** The lock pins a remote chart for as long as `operator.ts` asks for what was pinned. */
+function sourceOf({ chart }: HelmApi, locked: LockedChart | undefined): ChartSource {
+  if (typeof chart === 'string') return { name: /^[./]/.test(chart) ? chart : `./${chart}` };
+  const isPinned =
+    locked?.name === chart.name && locked.repository === chart.repository && satisfies(locked.version, chart.version);
+  return isPinned ? locked : chart;
+}
+
+/** Two charts may use one variable for different images, and then the later one's gets its kind added. */
+function claimVariables(images: Record<string, string>, { kind }: HelmApi, claimed: Map<string, string>) {
+  const entries = Object.entries(images).map(([wanted, image]) => {
+    const variable = (claimed.get(wanted) ?? image) === image ? wanted : `${wanted}_${kind.toUpperCase()}`;
+    claimed.set(variable, image);
+    return [variable, image] as const;
+  });
+  return Object.fromEntries(entries);
 }

@@ -26,6 +26,8 @@ export function define(command: Command): void {
     .action(async ({ out, image, check }: BundleFlags) => {
       const project = await loadProject('.', { progress: terminal });
       warnOfMissingRepository(project.config, image);
+      for (const { analysis } of project.charts.values())
+        for (const warning of analysis.warnings) terminal.warn(warning);
       const files = bundleFiles(project, { image });
       const bundle = bundleFromFiles(files, out);
       if (check) checkFresh(out, files);

@@ -10,7 +10,17 @@ import { terminal } from '../terminal.ts';
 
 type InitFlags = Omit<InitRequest, 'folder' | 'progress' | 'signal'> & { template: keyof typeof TEMPLATES };
 
-const SET_BY_OLD_PROJECT = ['template', 'helmChart', 'helmChartRepo', 'helmChartVersion', 'domain', 'group', 'version', 'kind', 'projectName'];
+const SET_BY_OLD_PROJECT = [
+  'template',
+  'helmChart',
+  'helmChartRepo',
+  'helmChartVersion',
+  'domain',
+  'group',
+  'version',
+  'kind',
+  'projectName',
+];
 
 export function define(command: Command): void {
   withExample(
@@ -23,10 +33,16 @@ export function define(command: Command): void {
     .option('--helm-chart <chart>', 'folder, archive, URL, oci:// reference, or a name in --helm-chart-repo')
     .option('--helm-chart-repo <url>', "the chart's repository")
     .option('--helm-chart-version <version>', "the chart's version (default: the newest)")
-    .option('--values <file>', 'values that the chart needs or that reach further; each file becomes a sample', repeated)
+    .option(
+      '--values <file>',
+      'values that the chart needs or that reach further; each file becomes a sample',
+      repeated,
+    )
     .option('--repository <repository>', 'where the operator image goes, such as quay.io/example/my-operator')
     .addOption(new Option('--template <name>', 'the kind of operator').choices(Object.keys(TEMPLATES)).default('helm'))
-    .addOption(new Option('--from-operator-sdk <dir>', "convert operator-sdk's Helm project").conflicts(SET_BY_OLD_PROJECT))
+    .addOption(
+      new Option('--from-operator-sdk <dir>', "convert operator-sdk's Helm project").conflicts(SET_BY_OLD_PROJECT),
+    )
     .option('--project-name <name>', "the operator's name (default: the folder's)")
     .option('--domain <domain>', 'the end of the API group (default: my.domain)')
     .option('--group <group>', 'the start of the API group (default: charts)')
@@ -39,7 +55,8 @@ export function define(command: Command): void {
       const template = flags.fromOperatorSdk === undefined ? TEMPLATES[flags.template] : operatorSdkTemplate;
       const written = await initProject(template, { ...flags, folder, progress: terminal, signal: interruption() });
       for (const path of new Set(written.map(withoutChartFiles))) console.log(join(folder, path));
-      const prefix = folder === '.' ? 'opwright' : `opwright -C ${/^[\w./-]+$/.test(folder) ? folder : JSON.stringify(folder)}`;
+      const prefix =
+        folder === '.' ? 'opwright' : `opwright -C ${/^[\w./-]+$/.test(folder) ? folder : JSON.stringify(folder)}`;
       terminal.info(`\nNext:\n  ${prefix} run --sandbox   # try it\n  ${prefix} bundle          # package it for OLM`);
     });
 }
@@ -50,5 +67,7 @@ function withoutChartFiles(path: string): string {
 
 function helmPlugin(plugin: string): string {
   if (/^helm(?:\.sdk\.operatorframework\.io)?(?:\/v1)?$/.test(plugin)) return plugin;
-  throw new InvalidArgumentError('Only helm is supported. For an operator with logic of its own, use --template typescript.');
+  throw new InvalidArgumentError(
+    'Only helm is supported. For an operator with logic of its own, use --template typescript.',
+  );
 }

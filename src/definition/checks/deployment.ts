@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseQuantity } from '../../kube/quantity.ts';
 import type { DeploymentConfig, MetricsConfig } from '../deployment.ts';
 import {
   annotations,
@@ -17,7 +18,7 @@ import {
 
 const quantities = z.record(
   text,
-  textThat(/^(?:\d+\.?\d*|\.\d+)(?:[numkMGTPE]|[KMGTPE]i|[eE][-+]?\d+)?$/, 'a quantity such as 500m or 512Mi'),
+  textThat((amount) => parseQuantity(amount) !== undefined, 'a quantity such as 500m or 512Mi'),
 );
 const variable = fields({
   name: textThat(/^[^=\s]+$/, 'the name of a variable'),

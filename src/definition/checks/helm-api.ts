@@ -34,6 +34,8 @@ export const helmApiCheck = fields({
   chart: z.union([text, remoteChart]),
   values: anyObject.optional(),
   overrideValues: z.record(text, z.string()).optional(),
+  specSchema: anyObject.optional(),
+  olderVersions: z.array(resourceFields.version).optional(),
   allow: allowance.optional(),
   ignore: z.array(ignoredField).optional(),
   repairDrift: z.boolean().optional(),

@@ -71,7 +71,11 @@ function nearestForm(forms: readonly z.core.$ZodIssue[][], path: readonly Proper
 
 export function mistake(path: readonly PropertyKey[], problem: string): Mistake {
   const steps = path.map((key) => (typeof key === 'string' && /^[\w$]+$/.test(key) ? `.${key}` : `[${show(key)}]`));
-  return { field: steps.join('').replace(/^\./, '') || 'the definition', problem: problem.replace(/(?<![.?])$/, '.') };
+  return {
+    path: path as (string | number)[],
+    field: steps.join('').replace(/^\./, '') || 'the definition',
+    problem: problem.replace(/(?<![.?])$/, '.'),
+  };
 }
 
 function show(value: unknown): string {

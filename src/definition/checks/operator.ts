@@ -19,7 +19,7 @@ import {
   texts,
   textThat,
 } from './fields.ts';
-import { type Mistake, mistakesOf } from './mistakes.ts';
+import { type Mistake, mistake, mistakesOf } from './mistakes.ts';
 import { bundleCheck, listingCheck } from './packaging.ts';
 
 const addedRule = fields({ ...policyRuleFields, scope: z.enum(['watched', 'own', 'cluster']).optional() }).refine(
@@ -90,23 +90,19 @@ function contradictions({ apis, listing, deployment }: OperatorConfig): Mistake[
       (other) => crdNameOf(other) === crdNameOf(api) || (other.group === api.group && other.kind === api.kind),
     );
     if (first < index) {
-      mistakes.push({
-        field: `apis[${index}]`,
-        problem: `has the kind or the plural of apis[${first}]; each needs its own.`,
-      });
+      mistakes.push(mistake(['apis', index], `has the kind or the plural of apis[${first}]; each needs its own.`));
     }
   });
   const kinds = apis.map(({ kind }) => kind);
   for (const kind of Object.keys(listing?.apis ?? {}).filter((name) => !kinds.includes(name))) {
-    mistakes.push({ field: `listing.apis.${kind}`, problem: `names no API. The kinds are ${kinds.join(', ')}.` });
+    mistakes.push(mistake(['listing', 'apis', kind], `names no API. The kinds are ${kinds.join(', ')}.`));
   }
   const volumes = ['scratch', ...(deployment?.volumes ?? []).map(({ name }) => name)];
   deployment?.volumeMounts?.forEach(({ name }, index) => {
     if (volumes.includes(name)) return;
-    mistakes.push({
-      field: `deployment.volumeMounts[${index}].name`,
-      problem: `is ${name}, which is not in deployment.volumes.`,
-    });
+    mistakes.push(
+      mistake(['deployment', 'volumeMounts', index, 'name'], `is ${name}, which is not in deployment.volumes.`),
+    );
   });
   return mistakes;
 }

@@ -28,6 +28,7 @@ export const resourceFields = {
   kind: kindName,
   plural: dnsLabel.optional(),
   shortNames: z.array(dnsLabel).optional(),
+  categories: z.array(dnsLabel).optional(),
   scope: z.enum(['Namespaced', 'Cluster']).optional(),
   displayName: text.optional(),
   description: text.optional(),

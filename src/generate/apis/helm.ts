@@ -45,14 +45,20 @@ const COLUMNS: Column[] = [
 ];
 
 export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
-  const version = { name: api.version, spec: chart.schema, status: RELEASE_STATUS, columns: COLUMNS };
+  const spec = api.specSchema ?? chart.schema;
+  const versions = [api.version, ...(api.olderVersions ?? [])].map((name) => ({
+    name,
+    spec,
+    status: RELEASE_STATUS,
+    columns: COLUMNS,
+  }));
   return {
     api,
-    crd: crdOf(api, [version]),
+    crd: crdOf(api, versions),
     permissions: [...releasePermissions(api), ...crdPermissions(api, chart), ...templatePermissions(api, chart)],
     images: chart.images,
     helperMemory: helmMemory(chart.bytes),
-    specDescriptors: valuesDescriptors(chart.schema),
+    specDescriptors: valuesDescriptors(spec),
     statusDescriptors: [
       { path: 'deployedRelease.version', displayName: 'Chart Version' },
       { path: 'deployedRelease.appVersion', displayName: 'Application Version' },
@@ -61,7 +67,7 @@ export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
 }
 
 /** Two helm processes run at once. Each takes 55 MiB for a small chart, and grows with the chart that it holds. */
-function helmMemory(chartBytes: number): number {
+export function helmMemory(chartBytes: number): number {
   const each = 96 + (48 * chartBytes) / 1024 ** 2;
   return 2 * 128 * Math.ceil(each / 128);
 }

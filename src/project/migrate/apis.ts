@@ -8,7 +8,11 @@ import { notesOnWatch, type Watch } from './watches.ts';
 const OPEN_SPEC = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
 
 /** One API for each watched kind, whose `chart` is still the old folder. Its CRD accepts all that the old one did. */
-export function convertApis(old: OldProject, crds: readonly KubeObject[], note: (message: string) => void): (HelmApiConfig & { chart: string })[] {
+export function convertApis(
+  old: OldProject,
+  crds: readonly KubeObject[],
+  note: (message: string) => void,
+): (HelmApiConfig & { chart: string })[] {
   const kinds = new Map<string, Watch[]>();
   for (const watch of old.watches) {
     const key = `${watch.kind}.${watch.group}`;
@@ -17,17 +21,28 @@ export function convertApis(old: OldProject, crds: readonly KubeObject[], note: 
   return [...kinds.values()].flatMap((watches) => {
     const crd = crds.find((each) => watches.some((watch) => isCrdOf(each, watch)));
     const versions = records(dig(crd, 'spec', 'versions'));
-    const watch = watches.find(({ version }) => versions.some(({ name, storage }) => storage && name === version)) ?? watches.at(-1);
+    const watch =
+      watches.find(({ version }) => versions.some(({ name, storage }) => storage && name === version)) ??
+      watches.at(-1);
     if (!watch) return [];
     const { group, version, kind, chart, selector, overrideValues } = watch;
     notesOnWatch(watch).forEach(note);
-    if (watches.length > 1) note(`${kind} is watched ${watches.length} times. Each resource is one object in every version, so the entry for ${version} is used for all.`);
-    if (!crd) note(`The project has no CRD for ${kind}, so one is generated. Check its plural and scope against the cluster's.`);
+    if (watches.length > 1)
+      note(
+        `${kind} is watched ${watches.length} times. Each resource is one object in every version, so the entry for ${version} is used for all.`,
+      );
+    if (!crd)
+      note(
+        `The project has no CRD for ${kind}, so one is generated. Check its plural and scope against the cluster's.`,
+      );
 
     const entry = old.resources.find((resource) => resource.kind === kind);
-    const listed = records(dig(old.csv, 'spec', 'customresourcedefinitions', 'owned')).find((owned) => owned.kind === kind);
+    const listed = records(dig(old.csv, 'spec', 'customresourcedefinitions', 'owned')).find(
+      (owned) => owned.kind === kind,
+    );
     const served = versions.find(({ name }) => name === version);
-    const names = dig(crd, 'spec', 'names') as { plural?: string; shortNames?: string[]; categories?: string[] } | undefined;
+    const names = dig(crd, 'spec', 'names') as
+      { plural?: string; shortNames?: string[]; categories?: string[] } | undefined;
     const plural = names?.plural ?? textAt(entry, 'plural');
     const allVersions = new Set([...versions.map(({ name }) => String(name)), ...watches.map((each) => each.version)]);
     return {

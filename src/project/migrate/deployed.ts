@@ -24,10 +24,17 @@ export interface Deployed {
   others: KubeObject[];
 }
 
-export async function readDeployed(old: OldProject, name: string, progress: Progress, signal?: AbortSignal): Promise<Deployed> {
+export async function readDeployed(
+  old: OldProject,
+  name: string,
+  progress: Progress,
+  signal?: AbortSignal,
+): Promise<Deployed> {
   // config/manifests adds what only the bundle has, and builds once `make bundle` has written its base.
   const hasBase = yamlFilesIn(join(old.folder, 'config/manifests/bases')).length > 0;
-  const overlays = [...(hasBase ? ['config/manifests'] : []), 'config/default'].map((path) => resolve(old.folder, path));
+  const overlays = [...(hasBase ? ['config/manifests'] : []), 'config/default'].map((path) =>
+    resolve(old.folder, path),
+  );
   for (const overlay of overlays.filter((path) => existsSync(join(path, 'kustomization.yaml')))) {
     try {
       return sortOut(await kustomize(overlay, progress, signal));
@@ -73,19 +80,28 @@ function plainObjects(folder: string, name: string): KubeObject[] {
 function sortOut(objects: readonly KubeObject[]): Deployed {
   const ofKind = (...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind));
   const deployments = ofKind('Deployment');
-  const manager = deployments.find((each) => records(dig(each, 'spec', 'template', 'spec', 'containers')).some(({ name }) => name === 'manager')) ?? deployments[0];
+  const manager =
+    deployments.find((each) =>
+      records(dig(each, 'spec', 'template', 'spec', 'containers')).some(({ name }) => name === 'manager'),
+    ) ?? deployments[0];
   const accountName = dig(manager, 'spec', 'template', 'spec', 'serviceAccountName') ?? 'default';
   const account = ofKind('ServiceAccount').find(({ metadata }) => metadata.name === accountName);
   const allBindings = ofKind('RoleBinding', 'ClusterRoleBinding');
   const grants = allBindings
-    .filter(({ subjects }) => !manager || records(subjects).some(({ kind, name }) => kind === 'ServiceAccount' && name === accountName))
+    .filter(
+      ({ subjects }) =>
+        !manager || records(subjects).some(({ kind, name }) => kind === 'ServiceAccount' && name === accountName),
+    )
     .flatMap((binding) => {
-      const role = ofKind(String(dig(binding, 'roleRef', 'kind'))).find(({ metadata }) => metadata.name === dig(binding, 'roleRef', 'name'));
+      const role = ofKind(String(dig(binding, 'roleRef', 'kind'))).find(
+        ({ metadata }) => metadata.name === dig(binding, 'roleRef', 'name'),
+      );
       return role ? [{ binding, role, clusterWide: binding.kind === 'ClusterRoleBinding' }] : [];
     });
   // A project that keeps only the manager's role, and binds it elsewhere.
   const loneRole = ofKind('ClusterRole', 'Role').find(({ metadata }) => metadata.name.endsWith('manager-role'));
-  if (grants.length === 0 && loneRole) grants.push({ binding: loneRole, role: loneRole, clusterWide: loneRole.kind === 'ClusterRole' });
+  if (grants.length === 0 && loneRole)
+    grants.push({ binding: loneRole, role: loneRole, clusterWide: loneRole.kind === 'ClusterRole' });
   const crds = ofKind('CustomResourceDefinition');
   const used = new Set([manager, account, ...crds, ...grants.flatMap(({ binding, role }) => [binding, role])]);
   return {

@@ -31,12 +31,23 @@ export function extraRules(
   apis: readonly ResourceConfig[],
   derived: readonly PolicyRule[],
 ): NonNullable<PermissionsConfig['add']> {
-  const ownKinds = apis.map((api) => [api.group, ['', '/status', '/finalizers'].map((part) => pluralOf(api) + part).join(' '), FULL]);
+  const ownKinds = apis.map((api) => [
+    api.group,
+    ['', '/status', '/finalizers'].map((part) => pluralOf(api) + part).join(' '),
+    FULL,
+  ]);
   const wildcards = derived
     .filter(({ verbs }) => verbs.includes('delete'))
-    .flatMap(({ apiGroups = [], resources = [] }) => apiGroups.flatMap((group) => resources.map((name) => [group, name, '*'])));
+    .flatMap(({ apiGroups = [], resources = [] }) =>
+      apiGroups.flatMap((group) => resources.map((name) => [group, name, '*'])),
+    );
   return rules.flatMap(({ rule, clusterWide }) => {
-    const scaffold = [...SCAFFOLD_CLUSTER_RULES, ...(clusterWide ? [] : SCAFFOLD_LEADER_RULES), ...ownKinds, ...wildcards];
+    const scaffold = [
+      ...SCAFFOLD_CLUSTER_RULES,
+      ...(clusterWide ? [] : SCAFFOLD_LEADER_RULES),
+      ...ownKinds,
+      ...wildcards,
+    ];
     const rest = withoutScaffold(rule, scaffold);
     return rest ? [{ ...rest, scope: clusterWide ? 'cluster' : 'own' } as const] : [];
   });

@@ -22,10 +22,12 @@ export function convertListing({ csv }: OldProject): { listing: JsonObject; icon
     ...annotations
   } = carried(recordAt(csv, 'metadata', 'annotations'));
   const icon = iconOf(records(spec.icon)[0]);
-  const apis = records(dig(spec, 'customresourcedefinitions', 'owned')).map(({ kind, resources, specDescriptors, statusDescriptors }) => [
-    kind,
-    { resources, specDescriptors, statusDescriptors },
-  ]);
+  const apis = records(dig(spec, 'customresourcedefinitions', 'owned')).map(
+    ({ kind, resources, specDescriptors, statusDescriptors }) => [
+      kind,
+      { resources, specDescriptors, statusDescriptors },
+    ],
+  );
   const listing = {
     displayName: spec.displayName,
     summary,
@@ -55,7 +57,9 @@ export function installModesOf({ csv }: OldProject): unknown[] {
 /** The version that is in use, if the project names one. */
 export function oldVersionOf({ bundle, make, csv }: OldProject): string | undefined {
   const found = [bundle?.csv.spec.version, make.VERSION, dig(csv, 'spec', 'version')];
-  return found.flatMap((version) => (typeof version === 'string' && version !== '0.0.0' && semver.valid(version)) || [])[0];
+  return found.flatMap(
+    (version) => (typeof version === 'string' && version !== '0.0.0' && semver.valid(version)) || [],
+  )[0];
 }
 
 export function convertBundle(old: OldProject): JsonObject {
@@ -85,7 +89,9 @@ function dependencyOf({ type, value }: TypedValue): unknown {
 
 function iconOf({ base64data, mediatype }: JsonObject = {}): [string, Buffer] | undefined {
   const extension = Object.keys(ICON_TYPES).find((each) => ICON_TYPES[each] === mediatype);
-  return extension && base64data && typeof base64data === 'string' ? [`icon${extension}`, Buffer.from(base64data, 'base64')] : undefined;
+  return extension && base64data && typeof base64data === 'string'
+    ? [`icon${extension}`, Buffer.from(base64data, 'base64')]
+    : undefined;
 }
 
 function carried(annotations: JsonObject): JsonObject {

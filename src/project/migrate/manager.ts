@@ -29,14 +29,18 @@ export function convertManager(
   const { spec } = deployed.deployment ?? {};
   const pod: PodSpec = spec?.template?.spec ?? { containers: [], serviceAccountName: scaffoldName };
   const others = pod.containers.filter((container) => container.name !== AUTH_PROXY);
-  const manager: Container = others.find((container) => container.name === 'manager') ?? others[0] ?? { name: 'manager' };
+  const manager: Container = others.find((container) => container.name === 'manager') ??
+    others[0] ?? { name: 'manager' };
   const flags = joinValues([...(manager.command?.slice(1) ?? []), ...(manager.args ?? [])].map(String));
   const selector = spec?.selector?.matchLabels ?? { 'control-plane': 'controller-manager' };
   const { env, relatedImages } = convertEnv(manager.env ?? [], note);
-  const lease = valueOf(flags, 'leader-election-id') ?? manager.env?.find((each) => each.name === 'OPERATOR_NAME')?.value;
+  const lease =
+    valueOf(flags, 'leader-election-id') ?? manager.env?.find((each) => each.name === 'OPERATOR_NAME')?.value;
   const hasProxy = pod.containers.length > others.length;
-  if (hasProxy) note(`The ${AUTH_PROXY} container is left out. The operator protects its metrics itself, on the same port.`);
-  if (spec?.selector?.matchExpressions) note("The selector's matchExpressions cannot be kept, so the Deployment gets a new name.");
+  if (hasProxy)
+    note(`The ${AUTH_PROXY} container is left out. The operator protects its metrics itself, on the same port.`);
+  if (spec?.selector?.matchExpressions)
+    note("The selector's matchExpressions cannot be kept, so the Deployment gets a new name.");
   const deployment: DeploymentConfig = {
     name: spec?.selector?.matchExpressions ? undefined : (deployed.deployment?.name ?? scaffoldName),
     selector,
@@ -48,7 +52,9 @@ export function convertManager(
     envFrom: manager.envFrom,
     resources: convertResources(manager, context),
     imagePullPolicy: manager.imagePullPolicy,
-    imagePullSecrets: [...new Set([...(pod.imagePullSecrets ?? []).flatMap((secret) => secret.name ?? []), ...deployed.pullSecrets])],
+    imagePullSecrets: [
+      ...new Set([...(pod.imagePullSecrets ?? []).flatMap((secret) => secret.name ?? []), ...deployed.pullSecrets]),
+    ],
     labels: without(spec?.template?.metadata?.labels, Object.keys(selector)),
     podAnnotations: without(spec?.template?.metadata?.annotations, ['kubectl.kubernetes.io/default-container']),
     podSecurityContext: without(pod.securityContext, pod.securityContext?.runAsNonRoot ? ['runAsNonRoot'] : []),
@@ -58,21 +64,36 @@ export function convertManager(
     tolerations: pod.tolerations,
     topologySpreadConstraints: pod.topologySpreadConstraints,
     priorityClassName: pod.priorityClassName,
-    terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds === 10 ? undefined : pod.terminationGracePeriodSeconds,
+    terminationGracePeriodSeconds:
+      pod.terminationGracePeriodSeconds === 10 ? undefined : pod.terminationGracePeriodSeconds,
     volumes: pod.volumes,
     volumeMounts: manager.volumeMounts,
     initContainers: pod.initContainers,
     sidecars: others.filter((container) => container !== manager),
   };
-  for (const field of ['hostNetwork', 'hostAliases', 'dnsPolicy', 'dnsConfig', 'runtimeClassName', 'schedulerName'] as const) {
+  for (const field of [
+    'hostNetwork',
+    'hostAliases',
+    'dnsPolicy',
+    'dnsConfig',
+    'runtimeClassName',
+    'schedulerName',
+  ] as const) {
     if (pod[field]) note(`The pod's ${field} has no field in operator.ts, and is left out.`);
   }
-  return { deployment, relatedImages, metrics: convertMetrics(flags, hasProxy, deployed.others), leaseName: lease ?? name };
+  return {
+    deployment,
+    relatedImages,
+    metrics: convertMetrics(flags, hasProxy, deployed.others),
+    leaseName: lease ?? name,
+  };
 }
 
 /** The objects that the `metrics` field generates again. */
 export function isMetricsObject({ kind, metadata }: KubeObject): boolean {
-  return /^(?:Service:.*metrics-service|ServiceMonitor:.*metrics-monitor|ClusterRole:.*metrics-reader)$/.test(`${kind}:${metadata.name}`);
+  return /^(?:Service:.*metrics-service|ServiceMonitor:.*metrics-monitor|ClusterRole:.*metrics-reader)$/.test(
+    `${kind}:${metadata.name}`,
+  );
 }
 
 /** Writes `--flag value` as `--flag=value`, and drops the subcommand. */
@@ -96,19 +117,25 @@ function convertEnv(variables: readonly EnvVar[], note: Context['note']) {
     const { name, value, valueFrom } = variable;
     if (name === 'WATCH_NAMESPACE') {
       if (value || (valueFrom && !valueFrom.fieldRef?.fieldPath.includes('olm.targetNamespaces'))) {
-        note('WATCH_NAMESPACE now follows the OperatorGroup. Without OLM, give `opwright manifests --watch-namespaces`.');
+        note(
+          'WATCH_NAMESPACE now follows the OperatorGroup. Without OLM, give `opwright manifests --watch-namespaces`.',
+        );
       }
-    } else if (value && /^RELATED_IMAGE_[A-Z\d][A-Z\d_]*$/.test(name)) relatedImages[name.slice(RELATED_IMAGE.length)] = value;
+    } else if (value && /^RELATED_IMAGE_[A-Z\d][A-Z\d_]*$/.test(name))
+      relatedImages[name.slice(RELATED_IMAGE.length)] = value;
     else env.push(variable);
   }
   return { env, relatedImages };
 }
 
 function convertResources({ resources }: Container, { memoryNeeded, note }: Context): Container['resources'] {
-  const asText = (amounts: Record<string, unknown> = {}) => Object.fromEntries(Object.entries(amounts).map(([key, amount]) => [key, String(amount)]));
+  const asText = (amounts: Record<string, unknown> = {}) =>
+    Object.fromEntries(Object.entries(amounts).map(([key, amount]) => [key, String(amount)]));
   const [requests, limits] = [asText(resources?.requests), asText(resources?.limits)];
   if (limits.memory && (parseQuantity(limits.memory) ?? 0) < memoryNeeded * 1024 ** 2) {
-    note(`The memory limit of ${limits.memory} is raised to ${memoryNeeded}Mi, which holds the operator and two helm processes.`);
+    note(
+      `The memory limit of ${limits.memory} is raised to ${memoryNeeded}Mi, which holds the operator and two helm processes.`,
+    );
     delete limits.memory;
   }
   return { requests, limits };
@@ -122,7 +149,11 @@ function convertSecurity({ securityContext }: Container): Container['securityCon
   ]);
 }
 
-function convertMetrics(flags: readonly string[], hasProxy: boolean, objects: readonly KubeObject[]): MetricsConfig | false | undefined {
+function convertMetrics(
+  flags: readonly string[],
+  hasProxy: boolean,
+  objects: readonly KubeObject[],
+): MetricsConfig | false | undefined {
   const address = valueOf(flags, 'metrics-bind-address') ?? valueOf(flags, 'metrics-addr') ?? ':8080';
   if (address === '0') return false;
   const find = (kind: string) => objects.find((object) => object.kind === kind && isMetricsObject(object));

@@ -11,7 +11,6 @@ import { helmApi, type HelmApiConfig } from '../../definition/helm-api.ts';
 import { helmMemory } from '../../generate/apis/helm.ts';
 import { OPERATOR_MEMORY } from '../../generate/deployment.ts';
 import { describe, groupOf, isKubeObject, type KubeObject, refOf } from '../../kube/objects.ts';
-import { BUNDLE_KINDS } from '../../bundle/kinds.ts';
 import { analysisInputs, sizeOf } from '../api-charts.ts';
 import { DEFINITION_FILE } from '../compile.ts';
 import { allowanceField, vendored } from '../scaffold/chart-parts.ts';
@@ -28,6 +27,11 @@ import { type OldProject, readOldProject, yamlFilesIn } from './old-project.ts';
 import { dropInvalidListing, withoutEmpty } from './tidy.ts';
 
 const EXTRA_MANIFESTS = 'manifests.yaml';
+const BUNDLE_KINDS = new Set(
+  'CustomResourceDefinition Secret ConfigMap Service ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding PrometheusRule ServiceMonitor PodDisruptionBudget PriorityClass VerticalPodAutoscaler ConsoleYAMLSample ConsoleQuickStart ConsoleCLIDownload ConsoleLink'.split(
+    ' ',
+  ),
+);
 
 /** Converts operator-sdk's Helm project into one whose first bundle upgrades it in place. The old one is only read. */
 export const operatorSdkTemplate: Template = async (request) => {
@@ -73,13 +77,17 @@ export const operatorSdkTemplate: Template = async (request) => {
   };
 };
 
-async function readCharts(apis: (HelmApiConfig & { chart: string })[], samples: KubeObject[], { folder, progress, signal }: InitRequest) {
+async function readCharts(
+  apis: (HelmApiConfig & { chart: string })[],
+  samples: KubeObject[],
+  { folder, progress, signal }: InitRequest,
+) {
   const paths = [...new Set(apis.map((api) => api.chart))];
   const charts = [];
   for (const api of apis) {
     const chart = await openChart({ name: api.chart }, { progress, signal });
     const analysis = await progress.step(`Reading the chart of ${api.kind}`, () =>
-      analyzeChart(chart, { ...analysisInputs(api, samples), progress, signal }),
+      analyzeChart(chart, { ...analysisInputs(api, samples), signal }),
     );
     for (const warning of analysis.warnings) progress.warn(warning);
     charts.push({ api, chart, analysis, place: placeOf(api.chart, paths, folder) });
@@ -97,14 +105,25 @@ function placeOf(path: string, all: readonly string[], folder: string): string {
 }
 
 /** Resources by file name: the old samples, or else the CSV's examples, and one for each `--values` file and kind. */
-function convertSamples(old: OldProject, apis: readonly HelmApiConfig[], { values = [] }: InitRequest): Map<string, KubeObject[]> {
-  const fromFiles = yamlFilesIn(join(old.folder, 'config/samples')).flatMap((file) => parseYamlDocuments(readText(file), file));
+function convertSamples(
+  old: OldProject,
+  apis: readonly HelmApiConfig[],
+  { values = [] }: InitRequest,
+): Map<string, KubeObject[]> {
+  const fromFiles = yamlFilesIn(join(old.folder, 'config/samples')).flatMap((file) =>
+    parseYamlDocuments(readText(file), file),
+  );
   const examples = dig(old.bundle?.csv ?? old.csv, 'metadata', 'annotations', 'alm-examples');
-  const found = fromFiles.length > 0 || typeof examples !== 'string' ? fromFiles : parseYamlDocuments(examples, 'alm-examples').flat();
+  const found =
+    fromFiles.length > 0 || typeof examples !== 'string'
+      ? fromFiles
+      : parseYamlDocuments(examples, 'alm-examples').flat();
   const samples = new Map<string, KubeObject[]>();
   for (const { group, version, kind } of apis) {
     const file = `${kind.toLowerCase()}.yaml`;
-    const own = found.filter(isKubeObject).filter((object) => object.kind === kind && groupOf(object.apiVersion) === group);
+    const own = found
+      .filter(isKubeObject)
+      .filter((object) => object.kind === kind && groupOf(object.apiVersion) === group);
     const given = values.map((path, index) => ({
       apiVersion: `${group}/${version}`,
       kind,
@@ -117,7 +136,11 @@ function convertSamples(old: OldProject, apis: readonly HelmApiConfig[], { value
 }
 
 /** What the old project ships beside the manager, as far as a bundle can hold it. */
-function extraObjects({ crds, others, deployment }: Deployed, apis: readonly HelmApiConfig[], note: (message: string) => void): KubeObject[] {
+function extraObjects(
+  { crds, others, deployment }: Deployed,
+  apis: readonly HelmApiConfig[],
+  note: (message: string) => void,
+): KubeObject[] {
   const isAccountedFor = (object: KubeObject) =>
     isMetricsObject(object) ||
     /^(?:Namespace|ClusterServiceVersion)$/.test(object.kind) ||
@@ -137,7 +160,9 @@ function extraObjects({ crds, others, deployment }: Deployed, apis: readonly Hel
 
 function repositoryOf({ make, bundle }: OldProject, { deployment }: Deployed): string | undefined {
   const images = [
-    ...(deployment?.spec.template?.spec?.containers ?? []).filter(({ name }) => name === 'manager').map(({ image }) => image),
+    ...(deployment?.spec.template?.spec?.containers ?? [])
+      .filter(({ name }) => name === 'manager')
+      .map(({ image }) => image),
     make.IMG,
     dig(bundle?.csv, 'metadata', 'annotations', 'containerImage'),
     make.IMAGE_TAG_BASE,
@@ -148,24 +173,38 @@ function repositoryOf({ make, bundle }: OldProject, { deployment }: Deployed): s
 }
 
 function noteWhatIsLeft(old: OldProject, { deployment }: Deployed, { folder, progress }: InitRequest): void {
-  progress.info("operator-sdk's default permissions are replaced by those that the charts need; `opwright permissions` lists them.");
-  if (!deployment) progress.warn("No Deployment was found, so operator-sdk's default names are assumed. Check them in operator.ts.");
+  progress.info(
+    "operator-sdk's default permissions are replaced by those that the charts need; `opwright permissions` lists them.",
+  );
+  if (!deployment)
+    progress.warn("No Deployment was found, so operator-sdk's default names are assumed. Check them in operator.ts.");
   if (old.bundle && resolve(folder) === resolve(old.folder)) {
     progress.warn("bundle/ is still operator-sdk's. Move it away before you run `opwright bundle`.");
   }
 }
 
 /** The definition with a comment on each field that must not be tidied away. */
-function explained(definition: JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject }, allowances: readonly unknown[]): JsonObject {
+function explained(
+  definition: JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject },
+  allowances: readonly unknown[],
+): JsonObject {
   const { apis, deployment, bundle, leaseName } = definition;
-  const schemaComment = "The old CRD's schema, so that existing resources stay valid. Without it, one is derived from the chart.";
+  const schemaComment =
+    "The old CRD's schema, so that existing resources stay valid. Without it, one is derived from the chart.";
   return {
     ...definition,
-    apis: apis.map(({ type: _, specSchema, ...api }, index) =>
-      new Call('helmApi', { ...api, allow: allowances[index], specSchema: new Commented(schemaComment, specSchema) }),
+    apis: apis.map(
+      ({ type: _, specSchema, ...api }, index) =>
+        new Call('helmApi', { ...api, allow: allowances[index], specSchema: new Commented(schemaComment, specSchema) }),
     ),
-    deployment: new Commented('The name, selector and account are the old ones, so that an upgrade replaces the pods in place.', deployment),
+    deployment: new Commented(
+      'The name, selector and account are the old ones, so that an upgrade replaces the pods in place.',
+      deployment,
+    ),
     leaseName: new Commented("helm-operator's Lease, so that an old pod and a new one never act at once.", leaseName),
-    bundle: { ...bundle, replaces: bundle.replaces && new Commented('The last version made with operator-sdk.', bundle.replaces) },
+    bundle: {
+      ...bundle,
+      replaces: bundle.replaces && new Commented('The last version made with operator-sdk.', bundle.replaces),
+    },
   };
 }

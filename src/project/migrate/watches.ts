@@ -38,15 +38,19 @@ export function readWatches(folder: string): Watch[] {
     });
   }
   // The project's folder is /opt/helm in the image.
-  return watchesCheck.parse(content).map((watch) => ({ ...watch, chart: resolve(folder, watch.chart.replace(/^\/opt\/helm\//, '')) }));
+  return watchesCheck
+    .parse(content)
+    .map((watch) => ({ ...watch, chart: resolve(folder, watch.chart.replace(/^\/opt\/helm\//, '')) }));
 }
 
 /** What the settings that have no counterpart turn into. */
 export function notesOnWatch({ kind, reconcilePeriod, watchDependentResources, dryRunOption }: Watch): string[] {
   return [
-    reconcilePeriod && `${kind}: reconcilePeriod is left out. The operator acts when a resource or one of its objects changes, so it needs no timer.`,
+    reconcilePeriod &&
+      `${kind}: reconcilePeriod is left out. The operator acts when a resource or one of its objects changes, so it needs no timer.`,
     watchDependentResources === false &&
       `${kind}: watchDependentResources is left out. helm-operator still repaired drift on its timer; that now happens at once. To turn it off, set repairDrift: false.`,
-    dryRunOption && `${kind}: dryRunOption is left out. There is no comparison render, and lookup always sees the cluster.`,
+    dryRunOption &&
+      `${kind}: dryRunOption is left out. There is no comparison render, and lookup always sees the cluster.`,
   ].filter((note) => typeof note === 'string' && note !== '') as string[];
 }

@@ -18,7 +18,10 @@ export async function requestedChart(request: InitRequest): Promise<SourcedChart
   if (!kind || repository || version) {
     throw new UserError({
       code: 'usage/missing-flag',
-      message: repository || version ? '--helm-chart-repo and --helm-chart-version need --helm-chart.' : 'init needs something to start from.',
+      message:
+        repository || version
+          ? '--helm-chart-repo and --helm-chart-version need --helm-chart.'
+          : 'init needs something to start from.',
       fix: "Give --helm-chart CHART, --template NAME, --from-operator-sdk DIR, or only --kind for Helm's starter chart.",
     });
   }
@@ -27,7 +30,11 @@ export async function requestedChart(request: InitRequest): Promise<SourcedChart
     const starter = join(scratch, kind.toLowerCase().replace(/[^a-z\d]/g, '') || 'starter');
     const { code, stderr } = await exec(await findProgram('helm', progress, signal), ['create', starter], { signal });
     if (code === 0) return await openChart({ name: starter }, { progress, signal });
-    throw new UserError({ code: 'init/no-starter', message: `helm create failed: ${stderr.trim()}`, fix: 'Give --helm-chart.' });
+    throw new UserError({
+      code: 'init/no-starter',
+      message: `helm create failed: ${stderr.trim()}`,
+      fix: 'Give --helm-chart.',
+    });
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
@@ -46,7 +53,12 @@ export function lockEntry({ source }: SourcedChart, folder: string): LockedChart
   const withoutPassword = (address: string) => address.replace(/^([a-z]+:\/\/)[^/]*@/i, '$1');
   return {
     ...source,
-    name: fromProject === undefined ? withoutPassword(source.name) : fromProject.startsWith('../') ? fromProject : `./${fromProject}`,
+    name:
+      fromProject === undefined
+        ? withoutPassword(source.name)
+        : fromProject.startsWith('../')
+          ? fromProject
+          : `./${fromProject}`,
     repository: source.repository && withoutPassword(source.repository),
   };
 }
@@ -56,7 +68,8 @@ export function allowanceField(needed: Allowance, kind: string, progress: Progre
   const { clusterKinds = [], namespaces = [], lookupKinds = [] } = needed;
   const powers = [
     clusterKinds.length > 0 && `create the cluster-wide kinds ${clusterKinds.map(shortKind).join(', ')}`,
-    namespaces.length > 0 && `create and read objects in ${namespaces.includes('*') ? 'any namespace' : namespaces.join(', ')}`,
+    namespaces.length > 0 &&
+      `create and read objects in ${namespaces.includes('*') ? 'any namespace' : namespaces.join(', ')}`,
     lookupKinds.length > 0 && `read the cluster-wide kinds ${lookupKinds.map(shortKind).join(', ')}`,
   ].filter(Boolean);
   if (powers.length === 0) return undefined;

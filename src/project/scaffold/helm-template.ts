@@ -19,9 +19,12 @@ export const helmTemplate: Template = async (request) => {
   identityOf(request, { group: 'charts', kind: 'Chart' }); // A wrong flag should not cost a download.
   const samples = (request.values ?? []).map((name) => ({ name, values: parseValues(readText(name), name) }));
   const chart = await requestedChart(request);
-  const { name, repository, ...resource } = identityOf(request, { group: 'charts', kind: kindFromName(chart.metadata.name) });
+  const { name, repository, ...resource } = identityOf(request, {
+    group: 'charts',
+    kind: kindFromName(chart.metadata.name),
+  });
   const analysis = await progress.step(`Reading the chart ${chart.metadata.name} ${chart.metadata.version}`, () =>
-    analyzeChart(chart, { samples, progress, signal }),
+    analyzeChart(chart, { samples, signal }),
   );
   for (const warning of analysis.warnings) progress.warn(warning);
   const samplePath = `${SAMPLES_FOLDER}/${resource.kind.toLowerCase()}.yaml`;
@@ -34,7 +37,13 @@ export const helmTemplate: Template = async (request) => {
     version: versionFromChart(chart.metadata.version),
     files: new Map<string, string | Uint8Array>([
       [DEFINITION_FILE, definitionSource(['helmApi'], definition)],
-      [samplePath, samplesFile(resource, samples.map(({ values }) => values))],
+      [
+        samplePath,
+        samplesFile(
+          resource,
+          samples.map(({ values }) => values),
+        ),
+      ],
       ...vendored(chart, folder, 'chart'),
     ]),
     lock: request.helmChart ? { charts: { [crdNameOf(resource)]: lockEntry(chart, folder) } } : undefined,

@@ -11,7 +11,11 @@ export function identityOf(request: InitRequest, defaults: { group: string; kind
   const { folder, domain, group = defaults.group, version = 'v1alpha1', kind = defaults.kind } = request;
   // A group with a dot is already whole, unless a domain was asked for.
   const parts = domain === undefined && group.includes('.') ? [group] : [group, domain ?? 'my.domain'];
-  const folderName = basename(resolve(folder)).toLowerCase().replace(/[^a-z\d]+/g, '-').slice(0, 45).replace(/^-|-$/g, '');
+  const folderName = basename(resolve(folder))
+    .toLowerCase()
+    .replace(/[^a-z\d]+/g, '-')
+    .slice(0, 45)
+    .replace(/^-|-$/g, '');
   return {
     name: checked('--project-name', dnsLabel, request.projectName ?? (folderName || `${kind.toLowerCase()}-operator`)),
     repository: repositoryOfRequest(request),
@@ -27,7 +31,10 @@ export function repositoryOfRequest({ repository }: InitRequest): string | undef
 
 /** `my-app` gives `MyApp`. A kind cannot start with a digit. */
 export function kindFromName(name: string): string {
-  const words = name.normalize('NFKD').replace(/\p{M}/gu, '').split(/[^A-Za-z\d]+/);
+  const words = name
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
+    .split(/[^A-Za-z\d]+/);
   const kind = words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
   return (/^[A-Z]/.test(kind) ? kind : `Chart${kind}`).slice(0, 46);
 }

@@ -29,7 +29,11 @@ export async function initProject(template: Template, request: InitRequest): Pro
 function refuseTakenFolder({ folder, helmChart, values = [], fromOperatorSdk }: InitRequest): void {
   if (!existsSync(folder)) return;
   if (!statSync(folder).isDirectory()) {
-    throw new UserError({ code: 'init/folder-taken', message: `${folder} is a file.`, fix: 'Name a new or empty folder.' });
+    throw new UserError({
+      code: 'init/folder-taken',
+      message: `${folder} is a file.`,
+      fix: 'Name a new or empty folder.',
+    });
   }
   if (exists(join(folder, DEFINITION_FILE))) throw taken(folder, [DEFINITION_FILE]);
   const inputs = [helmChart, fromOperatorSdk, ...values].flatMap((path) => (path ? [resolve(path) + sep] : []));
