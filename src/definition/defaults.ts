@@ -6,18 +6,27 @@ export function installModesOf({ installModes, apis }: OperatorConfig): readonly
 
 /** The names of the operator's own objects. */
 export function namesOf({ name, deployment, leaseName, listing }: OperatorConfig) {
+  // An operator is often named after its product, whose chart would then make objects and labels of the same name.
+  const app = name.endsWith('operator') ? name : `${name.slice(0, 54)}-operator`;
   return {
-    deployment: deployment?.name ?? name,
-    serviceAccount: deployment?.serviceAccount ?? name,
+    /** The value of the label `app.kubernetes.io/name`. */
+    app,
+    deployment: deployment?.name ?? app,
+    serviceAccount: deployment?.serviceAccount ?? app,
     lease: leaseName ?? name,
     /** Where it is installed without OLM, unless another is asked for. */
-    namespace: listing?.suggestedNamespace ?? `${name}-system`,
+    namespace: listing?.suggestedNamespace ?? `${name.slice(0, 56)}-system`,
   };
 }
 
-/** A selector cannot be changed on upgrade, so it holds no version. The component keeps a chart's pods out. */
-export function selectorOf({ name, deployment }: OperatorConfig): Record<string, string> {
-  return deployment?.selector ?? { 'app.kubernetes.io/name': name, 'app.kubernetes.io/component': 'opwright-operator' };
+/** A selector cannot be changed on upgrade, so it holds no version. */
+export function selectorOf(config: OperatorConfig): Record<string, string> {
+  return (
+    config.deployment?.selector ?? {
+      'app.kubernetes.io/name': namesOf(config).app,
+      'app.kubernetes.io/component': 'manager',
+    }
+  );
 }
 
 /** Without a repository the name points at this machine, so that nothing is ever pulled from a stranger's. */

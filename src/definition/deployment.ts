@@ -14,11 +14,11 @@ type PodFields = Pick<
 
 /** The operator's own Deployment. Fields that Kubernetes has too are shaped as there. */
 export interface DeploymentConfig extends PodFields, Pick<Container, 'envFrom' | 'imagePullPolicy' | 'volumeMounts'> {
-  /** The operator's name unless given. */
+  /** `<name>-operator` unless given, or the name itself if it ends so. */
   name?: string;
   /** The labels that select its pods. Once released, they can change only together with `name`. */
   selector?: Record<string, string>;
-  /** The ServiceAccount's name; the operator's name unless given. */
+  /** The ServiceAccount's name, with the same default. */
   serviceAccount?: string;
   /** 1 unless given. One leads and the others stand by. */
   replicas?: number;
@@ -51,7 +51,7 @@ export interface MetricsConfig {
   secure?: boolean;
   /** 8443 unless given, or 8080 if not secure. */
   port?: number;
-  /** The Service's name; `<name>-metrics` unless given. */
+  /** The Service's name; `<name>-operator-metrics` unless given. */
   service?: string;
   /** Also ships a ServiceMonitor, so the cluster must have the Prometheus operator's CRDs. */
   serviceMonitor?: boolean;

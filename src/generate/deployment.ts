@@ -12,7 +12,7 @@ export const OPERATOR_MEMORY = 256;
 
 /** Labels for the Deployment and its pods. */
 export function labelsOf(config: OperatorConfig): Record<string, string> {
-  return { 'app.kubernetes.io/name': config.name, ...config.deployment?.labels, ...selectorOf(config) };
+  return { 'app.kubernetes.io/name': namesOf(config).app, ...config.deployment?.labels, ...selectorOf(config) };
 }
 
 /** The operator's Deployment, which learns its namespaces from `watch`. It passes the `restricted` level. */

@@ -99,8 +99,8 @@ function roleAndBinding(
   ];
 }
 
-function commonLabels({ name }: OperatorConfig): Record<string, string> {
-  return { 'app.kubernetes.io/name': name };
+function commonLabels(config: OperatorConfig): Record<string, string> {
+  return { 'app.kubernetes.io/name': namesOf(config).app };
 }
 
 function placedIn(namespace: string, object: KubeObject): KubeObject {

@@ -1,12 +1,18 @@
 import type { ContainerPort } from 'kubernetes-types/core/v1.js';
-import { selectorOf } from '../definition/defaults.ts';
+import { namesOf, selectorOf } from '../definition/defaults.ts';
 import type { OperatorConfig } from '../definition/operator.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Permission } from './model.ts';
 
-function settingsOf({ name, metrics }: OperatorConfig) {
+function settingsOf(config: OperatorConfig) {
+  const { metrics } = config;
   if (!metrics) return undefined;
-  const { secure = true, port = secure ? 8443 : 8080, service = `${name}-metrics`, serviceMonitor } = metrics;
+  const {
+    secure = true,
+    port = secure ? 8443 : 8080,
+    service = `${namesOf(config).app.slice(0, 55)}-metrics`,
+    serviceMonitor,
+  } = metrics;
   return { secure, port, service, serviceMonitor, scheme: secure ? 'https' : 'http' };
 }
 
@@ -37,7 +43,7 @@ export function metricsObjects(config: OperatorConfig): KubeObject[] {
   const metrics = settingsOf(config);
   if (!metrics) return [];
   const { secure, port, scheme } = metrics;
-  const labels = { 'app.kubernetes.io/name': config.name, 'app.kubernetes.io/component': 'metrics' };
+  const labels = { 'app.kubernetes.io/name': namesOf(config).app, 'app.kubernetes.io/component': 'metrics' };
   const metadata = { name: metrics.service, labels };
   const service = {
     apiVersion: 'v1',

@@ -194,8 +194,13 @@ function explained(
   return {
     ...definition,
     apis: apis.map(
-      ({ type: _, specSchema, ...api }, index) =>
-        new Call('helmApi', { ...api, allow: allowances[index], specSchema: new Commented(schemaComment, specSchema) }),
+      ({ specSchema, ...api }, index) =>
+        new Call('helmApi', {
+          ...api,
+          type: undefined,
+          allow: allowances[index],
+          specSchema: new Commented(schemaComment, specSchema),
+        }),
     ),
     deployment: new Commented(
       'The name, selector and account are the old ones, so that an upgrade replaces the pods in place.',

@@ -10,7 +10,7 @@ import { DEFINITION_FILE } from '../compile.ts';
 import { SAMPLES_FOLDER } from '../sources.ts';
 import { allowanceField, lockEntry, requestedChart, vendored } from './chart-parts.ts';
 import { identityOf, kindFromName, versionFromChart } from './identity.ts';
-import { Call, definitionSource } from './source-code.ts';
+import { Call, definitionSource, toSource } from './source-code.ts';
 import type { Template } from './template.ts';
 
 /** An operator whose resource takes the values of one chart as its `spec`. */
@@ -27,6 +27,11 @@ export const helmTemplate: Template = async (request) => {
     analyzeChart(chart, { samples, signal }),
   );
   for (const warning of analysis.warnings) progress.warn(warning);
+  if (Object.keys(analysis.openshift).length > 0) {
+    progress.info(
+      `For OpenShift, add this to helmApi in ${DEFINITION_FILE}:\n  values: ${toSource(analysis.openshift, '  ')},`,
+    );
+  }
   const samplePath = `${SAMPLES_FOLDER}/${resource.kind.toLowerCase()}.yaml`;
   if (samples.length > 0) progress.info(`The given values are in ${samplePath}, which is published as the example.`);
 
@@ -51,10 +56,17 @@ export const helmTemplate: Template = async (request) => {
 };
 
 export function listingOf({ metadata }: Chart): Listing {
+  const { description } = metadata;
+  const summary =
+    description
+      ?.trim()
+      .split(/(?<=[a-z]{2}[.!])\s+(?=[A-Z])|\n\n/)[0]
+      ?.replace(/\s+/g, ' ') || undefined;
   const keywords = metadata.keywords.filter((keyword) => keyword.trim());
   return {
     displayName: titleOf(metadata.name),
-    summary: metadata.description?.replace(/\s+/g, ' ').trim() || undefined,
+    summary,
+    description: summary === description?.trim() ? undefined : description?.trim(),
     keywords: keywords.length > 0 ? keywords : undefined,
     links: metadata.home && URL.canParse(metadata.home) ? [{ name: 'Home', url: metadata.home }] : undefined,
   };
