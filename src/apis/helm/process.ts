@@ -1,5 +1,4 @@
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { exec, type ExecResult } from '../../base/exec.ts';
 
 /** A values schema may refer to one on the web, so these go along. */
@@ -12,11 +11,11 @@ export function execHelm(
 ): Promise<ExecResult> {
   const env = {
     ...Object.fromEntries(PASSED_ON.map((name) => [name, process.env[name]])),
-    HOME: '/dev/null',
+    HOME: '/nonexistent',
     TMPDIR: tmpdir(),
     KUBECONFIG: '/dev/null',
     // A discovery cache would be synced to disk, in a new folder for each call.
-    KUBECACHEDIR: join('/dev/null', 'cache'),
+    KUBECACHEDIR: '/dev/null',
     HELM_KUBEAPISERVER: options.server,
     HELM_QPS: '1000',
     HELM_BURST_LIMIT: '1000',
@@ -29,9 +28,9 @@ export function execHelm(
 
 /** Helm's error on one line, without its log. */
 export function errorIn({ stderr, code }: ExecResult): string {
+  if (code === null) return 'helm was killed, perhaps for lack of memory.';
   const start = stderr.search(/^Error: /m);
-  if (start < 0)
-    return code === null ? 'helm was killed, perhaps for lack of memory.' : `helm exited with code ${code}.`;
+  if (start < 0) return `helm exited with code ${code}: ${stderr.trim().split('\n').at(-1)}`;
   return stderr
     .slice(start)
     .replace(/^Error: (?:(?:INSTALLATION|UPGRADE) FAILED: )?|Use --debug flag.*$/g, '')
