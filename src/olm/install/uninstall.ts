@@ -3,22 +3,13 @@ import { inspectCluster } from '../../cluster-facts/facts.ts';
 import type { OlmFacts } from '../../cluster-facts/types.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { describe, type KindRef, keyOf, type ObjectRef, refOf } from '../../kube/objects.ts';
+import { authReaderOf, generatedFor } from '../generated.ts';
 import * as kinds from '../kinds.ts';
 import { CRD, CSV, DEPLOYMENT, NAMESPACE, ofKind } from '../kinds.ts';
 import { awaitGone, deleteAll, dropFinalizers, listInstalledCsvs, listServed } from '../objects.ts';
 import { type Session, stage } from '../stages.ts';
 import { loadOlmManifests, type ManifestSource } from './manifests.ts';
 import { installRecordRef, readInstallRecord } from './record.ts';
-
-/** What OLM makes for its own package server and groups, outside its manifests. It labels them with their owner. */
-const GENERATED = [
-  kinds.API_SERVICE,
-  kinds.CLUSTER_ROLE_BINDING,
-  kinds.CLUSTER_ROLE,
-  kinds.ROLE_BINDING,
-  kinds.ROLE,
-  DEPLOYMENT,
-];
 
 /** Kinds whose presence shows that somebody uses a namespace. */
 const SIGNS_OF_USE: KindRef[] = [
@@ -44,18 +35,21 @@ export async function uninstallOlm(session: Session, source: ManifestSource): Pr
   const objects = recorded ?? (await objectsOfForeignInstall(session, v0, source));
   await refuseWhileUsed(client, objects, namespace);
 
-  const [controllers, crds, namespaces] = [DEPLOYMENT, CRD, NAMESPACE].map((kind) => objects.filter(ofKind(kind)));
+  const [controllers = [], crds = [], namespaces = []] = [DEPLOYMENT, CRD, NAMESPACE].map((kind) =>
+    objects.filter(ofKind(kind)),
+  );
   const rest = objects.filter((object) => ![DEPLOYMENT, CRD, NAMESPACE].some((kind) => ofKind(kind)(object)));
   await stage(session, "Deleting OLM's objects", async () => {
     // The controllers go first and with their pods, or they would put back what is deleted after them.
-    await deleteAll(session, controllers ?? []);
-    await awaitGone(session, "Waiting for OLM's controllers to stop", await controllerPods(client, controllers ?? []));
-    await deleteAll(session, [...(await generatedObjects(client, objects)), ...rest]);
+    await deleteAll(session, controllers);
+    await awaitGone(session, "Waiting for OLM's controllers to stop", await controllerPods(client, controllers));
+    const owners = [...rest.filter(ofKind(CSV)), ...rest.filter(ofKind(kinds.OPERATOR_GROUP))];
+    await deleteAll(session, [...(await generatedFor(client, owners)), authReaderOf('packageserver'), ...rest]);
     for (const csv of rest.filter(ofKind(CSV))) await dropFinalizers(session, csv);
-    await deleteAll(session, crds ?? []);
+    await deleteAll(session, crds);
   });
-  await awaitGone(session, 'Waiting for the CRDs to go', crds ?? []);
-  const unused = await unusedNamespaces(session, namespaces ?? [], [...objects, installRecordRef(namespace)]);
+  await awaitGone(session, 'Waiting for the CRDs to go', crds);
+  const unused = await unusedNamespaces(session, namespaces, [...objects, installRecordRef(namespace)]);
   await deleteAll(session, [...unused, installRecordRef(namespace)]);
   await awaitGone(session, 'Waiting for the namespaces to go', unused);
 }
@@ -102,16 +96,6 @@ async function controllerPods(client: KubeClient, controllers: readonly ObjectRe
   const namespace = controllers[0]?.namespace;
   const pods = namespace ? await client.list(kinds.POD, { namespace, metadataOnly: true }) : [];
   return pods.map(refOf).filter((pod) => controllers.some(({ name }) => pod.name.startsWith(`${name}-`)));
-}
-
-async function generatedObjects(client: KubeClient, own: readonly ObjectRef[]): Promise<ObjectRef[]> {
-  const owners = own.filter((ref) => ofKind(CSV)(ref) || ofKind(kinds.OPERATOR_GROUP)(ref));
-  const lists = owners.flatMap(({ name, namespace }) =>
-    GENERATED.map((kind) =>
-      client.list(kind, { labelSelector: `olm.owner=${name},olm.owner.namespace=${namespace}`, metadataOnly: true }),
-    ),
-  );
-  return (await Promise.all(lists)).flat().map(refOf);
 }
 
 async function unusedNamespaces(session: Session, namespaces: readonly ObjectRef[], own: readonly ObjectRef[]) {

@@ -1,0 +1,86 @@
+import { dig, records } from '../../base/json.ts';
+import { type ClusterServiceVersion, deploymentsOf } from '../../bundle/csv.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
+import { CSV, DEPLOYMENT, named } from '../kinds.ts';
+import { textAt, wordsOf } from '../objects.ts';
+import { awaitStage, type Obstacle, type Session, worst } from '../stages.ts';
+import { describeCommand, workloadObstacle } from '../workloads.ts';
+import type { Run } from './record.ts';
+
+const ADVICE = {
+  pull: 'Push the image (in a project, --push does), check its name, or name a secret for it with --pull-secret-name.',
+  crash: "Correct what the operator's log reports.",
+};
+
+/** A container without a readiness probe counts as ready even if it exits a moment later. */
+export const STEADY_MS = 2000;
+
+const FIXES: Record<string, string> = {
+  InterOperatorGroupOwnerConflict:
+    'Another install of this API watches the same namespaces; remove it, or watch others.',
+  OwnerConflict: 'Remove the other operator that owns this API.',
+  UnsupportedOperatorGroup: 'Choose an --install-mode that it supports.',
+  InvalidWebhookDescription: 'Correct the webhook; `opwright validate` tells how.',
+  RequirementsNotMet: 'Install what it lacks, or add a bundle that provides it with --dependency.',
+};
+
+/** Waits until this CSV and the run's dependencies have succeeded and their pods stay up. */
+export function awaitOperator(session: Session, run: Run, name: string, pullSecret?: string): Promise<void> {
+  const dependencies = run.created(CSV).filter(({ dependency }) => dependency);
+  const look = async (ref: ObjectRef) => {
+    const csv = await session.client.find<ClusterServiceVersion>(ref);
+    if (!csv) return { object: ref, reason: 'it does not exist', fix: 'See the InstallPlan.', patienceMs: 10_000 };
+    if (pullSecret) await addPullSecret(session, csv, pullSecret);
+    const names = deploymentsOf(csv).map((deployment) => deployment.name);
+    const phase = textAt(csv, 'status', 'phase');
+    // Before these phases, a Deployment of that name still belongs to the version that is being replaced.
+    const deployed = phase === 'Installing' || phase === 'Succeeded' || phase === 'Failed';
+    return worst([
+      deployed ? await deploymentsObstacle(session.client, run.namespace, names) : undefined,
+      csvObstacle(csv),
+    ]);
+  };
+  const all = [named(CSV, name, run.namespace), ...dependencies];
+  return awaitStage(session, 'Starting the operator', async () => worst(await Promise.all(all.map(look))), STEADY_MS);
+}
+
+export async function deploymentsObstacle(client: KubeClient, namespace: string, names: readonly string[]) {
+  const obstacles = names.map(async (name): Promise<Obstacle | undefined> => {
+    const object = named(DEPLOYMENT, name, namespace);
+    const live = await client.find(object);
+    return live
+      ? workloadObstacle(client, live, ADVICE)
+      : { object, reason: 'it does not exist', fix: "See OLM's log." };
+  });
+  return worst(await Promise.all(obstacles));
+}
+
+export function csvObstacle(csv: KubeObject): Obstacle | undefined {
+  const [object, phase, cause = ''] = [refOf(csv), textAt(csv, 'status', 'phase'), textAt(csv, 'status', 'reason')];
+  if (phase === 'Succeeded') return undefined;
+  const unmet = records(dig(csv, 'status', 'requirementStatus'))
+    .filter(({ status }) => status !== 'Present' && cause === 'RequirementsNotMet')
+    .map(
+      (each) =>
+        `\n    ${textAt(each, 'kind')} ${textAt(each, 'name') ?? ''}: ${textAt(each, 'message') ?? String(each.status)}`,
+    );
+  // OLM passes through both states while its caches catch up with what the plan has created.
+  const patienceMs = phase === 'Failed' ? 5000 : unmet.length > 0 ? 20_000 : undefined;
+  return {
+    object,
+    reason: phase ? `${phase}: ${wordsOf(csv.status)}${unmet.join('')}` : 'OLM has not seen it yet',
+    fix: FIXES[cause] ?? `See \`${describeCommand(object)}\`.`,
+    patienceMs,
+  };
+}
+
+/** A Subscription has no field for it, and OLM would undo a change of the Deployment, so it goes into the CSV. */
+async function addPullSecret({ client, signal }: Session, csv: ClusterServiceVersion, name: string): Promise<void> {
+  const patch = deploymentsOf(csv).flatMap(({ spec }, index) => {
+    const secrets = spec.template.spec?.imagePullSecrets ?? [];
+    const path = `/spec/install/spec/deployments/${index}/spec/template/spec/imagePullSecrets`;
+    return secrets.some((secret) => secret.name === name) ? [] : [{ op: 'add', path, value: [...secrets, { name }] }];
+  });
+  if (patch.length > 0) await client.patch(refOf(csv), patch, { type: 'json', signal });
+}

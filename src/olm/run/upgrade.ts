@@ -1,0 +1,127 @@
+import { UserError } from '../../base/errors.ts';
+import { type ClusterServiceVersion, deploymentsOf, supportedModes } from '../../bundle/csv.ts';
+import { refOf } from '../../kube/objects.ts';
+import { CSV, INSTALL_PLAN, named } from '../kinds.ts';
+import { awaitGone, deleteAll, textAt } from '../objects.ts';
+import { type Session, stage } from '../stages.ts';
+import { packageBlobs, packageOf } from './catalog.ts';
+import { type EdgeOptions, findMove, type Installed, type Move } from './edge.ts';
+import { placeOperator, type Targets } from './install-mode.ts';
+import { awaitOperator } from './operator.ts';
+import { carryOutPlan, csvsOfPlan, subscriptionOf, subscriptionRef, unpackJobs } from './plan.ts';
+import { crdRefs, readGroups } from './preflight.ts';
+import { markInstalled, prepare, type Prepared, type RunOptions } from './prepare.ts';
+import { withImagesWhereNeeded } from './publish.ts';
+import { watchResources } from './readiness.ts';
+import { Run } from './record.ts';
+import { serveCatalog, servedCatalog } from './serve.ts';
+import { upgradeOnV1 } from './v1.ts';
+
+export type UpgradeOptions = RunOptions & EdgeOptions;
+
+/** Moves an operator that `olm up` installed to a newer bundle. A failure leaves all as it is, to look at and try again. */
+export async function upgradeOperator(session: Session, options: UpgradeOptions): Promise<void> {
+  const { client, progress } = session;
+  const prepared = await prepare(session, options);
+  const { subject } = prepared;
+  const { packageName, csv } = subject.bundle;
+  const run = await Run.find(client, client.namespace, packageName);
+  const installed = run && (await installedOf(session, run));
+  if (!run || !installed) {
+    throw new UserError({
+      code: 'olm/not-installed',
+      message: `\`olm up\` has left no running ${packageName} in the namespace ${client.namespace}.`,
+      fix: 'Install the older version with `opwright olm up --detach`, or name its namespace with -n.',
+    });
+  }
+  const move = findMove(installed, subject, options);
+  const targets = run.state.olm === 'v0' ? await targetsOf(session, prepared) : [];
+  progress.info(`Upgrading ${installed.csv} to ${csv.metadata.name}, ${move.how}.`);
+  const awaitResources = await watchResources(session, run, subject, targets);
+  await (run.state.olm === 'v0' ? upgradeOnV0 : upgradeOnV1)(session, run, prepared, {
+    ...options,
+    ...move,
+    installed,
+  });
+  await markInstalled(session, run, subject, move.channel);
+  await awaitResources();
+  progress.info(`${csv.metadata.name} is running in the namespace ${run.namespace}.`);
+}
+
+/** OLM may have finished an upgrade after the command that began it gave up. */
+async function installedOf({ client }: Session, run: Run): Promise<Installed | undefined> {
+  const recorded = run.state.installed;
+  const own = run.created(CSV).filter(({ dependency }) => !dependency);
+  const csvs = await Promise.all(own.map((ref) => client.find<ClusterServiceVersion>(ref)));
+  const live = csvs.findLast((csv) => textAt(csv, 'status', 'phase') === 'Succeeded');
+  const channel = live && textAt(await client.find(subscriptionRef(run)), 'spec', 'channel');
+  if (!live || !channel || live.metadata.name === recorded?.csv) return recorded;
+  const deployments = deploymentsOf(live).map(({ name }) => name);
+  run.state.installed = { csv: live.metadata.name, version: live.spec.version, channel, deployments };
+  return run.state.installed;
+}
+
+/** Also refuses a new version that has dropped the install mode in use. */
+async function targetsOf({ client }: Session, { subject: { bundle } }: Prepared): Promise<Targets> {
+  const { namespace } = client;
+  const groups = await readGroups(client, namespace);
+  const situation = { csv: bundle.csv.metadata.name, supported: supportedModes(bundle.csv), namespace, groups };
+  return placeOperator({ ...situation, contextNamespace: namespace }).targets;
+}
+
+async function upgradeOnV0(
+  session: Session,
+  run: Run,
+  prepared: Prepared,
+  options: RunOptions & Move & { installed: Installed },
+) {
+  const { subject, dependencies, openShift } = prepared;
+  const { bundle, repository } = subject;
+  const { entry, channel, installed } = options;
+  const [own = subject, ...others] = await withImagesWhereNeeded(session, [subject, ...dependencies], {
+    ...options,
+    repository,
+  });
+  await subject.push?.();
+  const renewed = [own, ...others].map((offer) => offer.bundle.packageName);
+  const blobs = [
+    ...packageBlobs(own, channel, entry),
+    ...others.flatMap((offer) => packageBlobs(offer)),
+    ...(await servedCatalog(session, run)).filter((blob) => !renewed.includes(packageOf(blob))),
+  ];
+  const retrying = run.created(CSV).some(({ name, dependency }) => !dependency && name !== installed.csv);
+  await run.claim(session, [named(CSV, entry.name, run.namespace), ...crdRefs(bundle)]);
+  await serveCatalog(session, run, blobs, { ...options, openShift });
+  if (retrying) {
+    await deleteAll(session, (await unpackJobs(session.client, run.namespace, [own, ...others])).map(refOf));
+    await undoFailedUpgrade(session, run, installed.csv);
+  }
+  if (channel !== installed.channel || retrying) await run.apply(session, [subscriptionOf(run, channel)]);
+  await carryOutPlan(session, run, entry.name, [own, ...others]);
+  await awaitOperator(session, run, entry.name, options.pullSecret);
+  const old = named(CSV, installed.csv, run.namespace);
+  await awaitGone(session, `Waiting for ${installed.csv} to go`, [old]);
+}
+
+/** OLM never leaves a failed plan or CSV by itself, so the Subscription is put back to the version that last ran. */
+async function undoFailedUpgrade(session: Session, run: Run, installed: string): Promise<void> {
+  const { client, signal } = session;
+  const failed = run.created(CSV).filter(({ name, dependency }) => !dependency && name !== installed);
+  await stage(session, 'Clearing the earlier attempt', async () => {
+    const plans = await client.list(INSTALL_PLAN, { namespace: run.namespace });
+    await deleteAll(session, [
+      ...plans.filter((plan) => failed.some(({ name }) => csvsOfPlan(plan).includes(name))).map(refOf),
+      ...failed,
+    ]);
+  });
+  await awaitGone(session, 'Waiting for the earlier attempt to go', failed);
+  const status = {
+    currentCSV: installed,
+    installedCSV: installed,
+    installPlanRef: null,
+    installplan: null,
+    state: 'AtLatestKnown',
+    conditions: null,
+  };
+  await client.patch(subscriptionRef(run), { status }, { subresource: 'status', signal });
+}
