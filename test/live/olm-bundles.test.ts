@@ -219,7 +219,12 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
     const pods = (await client.list({ apiVersion: 'v1', kind: 'Pod' }, { namespace })).filter(
       (pod) => !pod.metadata.deletionTimestamp,
     );
-    expect(pods.map(({ spec }) => spec.containers[0].name).sort()).toEqual(['extract', 'manager', 'manager', 'opm']);
+    expect(pods.map(({ spec }) => String(spec.containers[0].name)).sort()).toEqual([
+      'extract',
+      'manager',
+      'manager',
+      'opm',
+    ]);
     for (const { spec } of pods) expect(spec.imagePullSecrets).toEqual([{ name: 'login' }]);
   });
 

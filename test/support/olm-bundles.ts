@@ -14,7 +14,7 @@ export function trialOperator(prefix = 'trial') {
   const crdName = `widgets.${group}`;
   const api = { name: crdName, version: 'v1', kind: 'Widget' };
 
-  const crd = (spec = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }, description = undefined) => ({
+  const crd = (spec = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }, description?) => ({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: crdName },
@@ -135,7 +135,7 @@ export function trialOperator(prefix = 'trial') {
       name: `${name}.v${version}`,
       namespace,
     }),
-    widget: (namespace, fields = {}, finalizers = undefined) => ({
+    widget: (namespace, fields = {}, finalizers?) => ({
       apiVersion: `${group}/v1`,
       kind: 'Widget',
       metadata: { name: 'one', namespace, finalizers },

@@ -34,9 +34,11 @@ export async function followLogs(outer: Session, started: Run, print: (line: str
     const { containerStatuses = [] } = pod.status ?? {};
     const problem = podProblem(pod);
     if (problem && !pod.metadata.deletionTimestamp) tellOnce(`Pod ${pod.metadata.name}: ${problem}`);
-    for (const { name, containerID, state } of containerStatuses.filter((status) => status.containerID)) {
-      const follower = followers.get(containerID ?? '') ?? { state: 'idle', seen: '' };
-      followers.set(containerID ?? '', follower);
+    for (const { name, restartCount, state, lastState } of containerStatuses) {
+      if (state?.waiting && !lastState?.terminated) continue;
+      const start = `${pod.metadata.uid}/${name}/${restartCount}`;
+      const follower = followers.get(start) ?? { state: 'idle', seen: '' };
+      followers.set(start, follower);
       if (follower.state !== 'idle') continue;
       const prefix = several ? `[${pod.metadata.name}/${name}] ` : containerStatuses.length > 1 ? `[${name}] ` : '';
       follower.state = 'reading';

@@ -1,5 +1,5 @@
 import { bundleFromFiles } from '../../bundle/read.ts';
-import { imageOf } from '../../definition/defaults.ts';
+import { channelsOf, imageOf } from '../../definition/defaults.ts';
 import { crdNameOf } from '../../definition/resource.ts';
 import { bundleFiles } from '../../generate/bundle.ts';
 import { pushArtifact } from '../../oci/push.ts';
@@ -7,6 +7,8 @@ import { pinReference } from '../../oci/reference.ts';
 import { buildOperatorImage } from '../../project/image-operator.ts';
 import { checkPushTarget } from '../../project/image-target.ts';
 import { loadProject, type Project } from '../../project/load.ts';
+import { predecessor } from '../../project/release/cut.ts';
+import { readReleases } from '../../project/release/store.ts';
 import { stageFiles } from '../../project/stage.ts';
 import { type Session, stage } from '../stages.ts';
 import type { Subject } from './catalog.ts';
@@ -31,7 +33,7 @@ export async function openProject(session: Session, options: ProjectOptions): Pr
   const { image, push } = options.push
     ? await buildImage(session, project, name, options)
     : { image: name, push: undefined };
-  const replaces = config.bundle?.replaces;
+  const replaces = predecessor(project, channelsOf(config).defaultChannel, readReleases(folder));
   const chartVersions = config.apis.flatMap((api) => {
     const chart = project.charts.get(crdNameOf(api))?.chart;
     return chart ? [[api.kind, chart.metadata.version] as const] : [];
@@ -51,8 +53,7 @@ async function buildImage(session: Session, project: Project, name: string, opti
   const { artifact } = await stage(session, `Building ${name}`, async () =>
     buildOperatorImage(registry, project, await stageFiles(project), { base, platforms, lock: project.lock }),
   );
-  const push = async () =>
-    void (await stage(session, "Pushing the operator's image", () => pushArtifact(registry, artifact, name)));
+  const push = () => stage(session, "Pushing the operator's image", () => pushArtifact(registry, artifact, name));
   // By its digest, or a node would keep running the image that it pulled under this tag before.
   return { image: pinReference(name, artifact.root.digest), push };
 }

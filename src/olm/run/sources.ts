@@ -1,11 +1,11 @@
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../../base/errors.ts';
 import { bundleFromFiles } from '../../bundle/read.ts';
-import { readImageFiles } from '../../oci/filesystem.ts';
+import { bundleFilesIn, namesImage } from '../../oci/olm-content.ts';
 import { pullImage } from '../../oci/pull.ts';
-import { pinReference, referenceProblem } from '../../oci/reference.ts';
+import { pinReference } from '../../oci/reference.ts';
 import { RegistryClient } from '../../oci/registry.ts';
 import { isProject } from '../../project/sources.ts';
 import { named, SECRET } from '../kinds.ts';
@@ -63,13 +63,11 @@ export async function openDependencies(session: Session, subject: Subject, optio
 }
 
 async function openOffer(session: Session, source: string, options: SourceOptions): Promise<Offer> {
-  // A mistyped folder must not be looked up on Docker Hub, so an image has to name its registry.
-  const namesRegistry = /^(?:localhost|[^/.][^/]*[.:][^/]*)\//.test(source);
-  if (existsSync(source) || !namesRegistry || referenceProblem(source)) return { bundle: readAnyBundle(source) };
+  if (!namesImage(source)) return { bundle: readAnyBundle(source) };
   return stage(session, `Pulling ${source}`, () =>
     withClusterSecrets(session, options, async (registry) => {
       const image = await pullImage(registry, source);
-      const bundle = bundleFromFiles(await readImageFiles(image, ['manifests', 'metadata']), source);
+      const bundle = bundleFromFiles(await bundleFilesIn(image), source);
       // OLM keeps what it has unpacked by the image's name, so a tag could give it stale content.
       return { bundle, image: pinReference(source, image.manifest.digest) };
     }),

@@ -88,7 +88,7 @@ function releaseFiles(
 }
 
 /** What `operator.ts` says, or else the nearest lower version in the channel that this one does not skip. */
-function predecessor(
+export function predecessor(
   { config, version }: Pick<Operator, 'config' | 'version'>,
   channel: string,
   others: readonly Release[],
