@@ -48,6 +48,8 @@ export interface ChartAnalysis {
   facts: { readsKubeVersion: boolean; apiVersions: string[]; usesLookup: boolean };
   /** The objects in the `crds/` folders. */
   crds: JsonObject[];
+  /** What the defaults render, or the first sample if the chart needs values. */
+  rendered: JsonObject[];
   /** Values that remove the fixed user and group ids that OpenShift refuses. */
   openshift: JsonObject;
   warnings: string[];
@@ -96,6 +98,7 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
     images,
     facts: factsOf(chart, survey),
     crds,
+    rendered: renders.objects,
     openshift: mergeDeep(...openshift.fixedIds.map((path) => nested(path, null))),
     warnings: [
       ...spec.warnings,
@@ -155,9 +158,11 @@ async function renderAll(render: Render, { chart, survey, values, samples, tests
       fix: 'If it needs values, give them to `init` with --values FILE, or put them in the spec of a resource in samples/.',
     });
   }
-  const first = sightingsIn(defaults?.objects ? defaults : own[0]);
+  const base = defaults?.objects ? defaults : own[0];
+  const first = sightingsIn(base);
   return {
     first,
+    objects: (base?.objects ?? []).map(({ object }) => object),
     wanted: [...first, ...own.flatMap(sightingsIn)],
     tested: others.slice(distinct.length).flatMap(sightingsIn),
   };

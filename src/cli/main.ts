@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { pathToFileURL } from 'node:url';
+import { projectCommand } from './hand-over.ts';
 import { runProgram } from './program.ts';
 
 // A closed pipe, as in `opwright manifests | head`, is the reader's choice and no failure.
@@ -7,4 +9,6 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-await runProgram(process.argv.slice(2));
+const args = process.argv.slice(2);
+const installed = projectCommand(args);
+await (installed ? import(pathToFileURL(installed).href) : runProgram(args));

@@ -69,7 +69,7 @@ export function csvOf(operator: Operator, options: ImageOptions & Edges): KubeOb
       icon: icon && [icon],
       installModes: INSTALL_MODES.map((type) => ({ type, supported: installModesOf(config).includes(type) })),
       customresourcedefinitions: {
-        owned: apis.flatMap((plan) => ownedCrds(plan, listing)),
+        owned: [...apis.flatMap((plan) => ownedCrds(plan, listing)), ...operator.extraManifests.flatMap(shippedCrd)],
         required: nonEmpty([...new Map(required.map((crd) => [`${crd.name}/${crd.version}`, crd])).values()]),
       },
       nativeAPIs: nonEmpty(bundle.nativeApis),
@@ -116,6 +116,19 @@ function ownedCrds(plan: ApiPlan, listing: Listing): JsonObject[] {
     statusDescriptors: overlay(own.statusDescriptors, [...(plan.statusDescriptors ?? []), CONDITIONS_DESCRIPTOR]),
   };
   return [stored, ...others.map(({ name }) => ({ ...entry, version: name }))];
+}
+
+/** OLM installs no CRD that the CSV does not own, so one in `bundle.manifests` is owned too. */
+function shippedCrd(object: KubeObject): JsonObject[] {
+  if (object.kind !== 'CustomResourceDefinition') return [];
+  const kind = dig(object, 'spec', 'names', 'kind');
+  return records(dig(object, 'spec', 'versions')).map((version) => ({
+    name: object.metadata.name,
+    version: version.name,
+    kind,
+    displayName: kind,
+    description: dig(version, 'schema', 'openAPIV3Schema', 'description') ?? kind,
+  }));
 }
 
 /** The author's descriptors come first, since the console lays its form out in this order. */

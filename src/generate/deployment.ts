@@ -2,13 +2,14 @@ import type { DeploymentSpec } from 'kubernetes-types/apps/v1.js';
 import type { Container, EnvVar } from 'kubernetes-types/core/v1.js';
 import { namesOf, selectorOf } from '../definition/defaults.ts';
 import type { OperatorConfig } from '../definition/operator.ts';
+import { parseQuantity } from '../kube/quantity.ts';
 import { operatorImageOf, relatedImagesOf } from './images.ts';
 import { metricsFlags, metricsPorts } from './metrics.ts';
-import type { ImageOptions, Operator } from './model.ts';
+import type { ApiPlan, ImageOptions, Operator } from './model.ts';
 
 const HEALTH_PORT = 8081;
 /** In MiB. The operator's own process rests far below this, and needs it at some thousands of resources. */
-export const OPERATOR_MEMORY = 256;
+const OPERATOR_MEMORY = 256;
 
 /** Labels for the Deployment and its pods. */
 export function labelsOf(config: OperatorConfig): Record<string, string> {
@@ -60,7 +61,7 @@ export function deploymentSpecOf(
 }
 
 function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: ImageOptions): Container {
-  const { config, apis } = operator;
+  const { config } = operator;
   const { deployment = {} } = config;
   const flags = [
     '--leader-elect',
@@ -75,8 +76,6 @@ function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: Ima
     ...Object.entries(relatedImagesOf(operator, options)).map(([name, value]) => ({ name, value })),
     ...(deployment.env ?? []),
   ];
-  // The APIs share one pool of helper processes, so the largest need counts and not their sum.
-  const memory = OPERATOR_MEMORY + Math.max(0, ...apis.map(({ helperMemory = 0 }) => helperMemory));
   const probe = (path: string) => ({ httpGet: { path, port: HEALTH_PORT }, timeoutSeconds: 5 });
   return {
     name: 'manager',
@@ -88,10 +87,7 @@ function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: Ima
     ports: [{ name: 'health', containerPort: HEALTH_PORT, protocol: 'TCP' }, ...metricsPorts(config)],
     livenessProbe: { ...probe('/healthz'), initialDelaySeconds: 15, periodSeconds: 20, ...deployment.livenessProbe },
     readinessProbe: { ...probe('/readyz'), periodSeconds: 5, ...deployment.readinessProbe },
-    resources: {
-      requests: { cpu: '10m', memory: '96Mi', ...deployment.resources?.requests },
-      limits: { memory: `${memory}Mi`, ...deployment.resources?.limits },
-    },
+    resources: resourcesOf(operator),
     securityContext: {
       allowPrivilegeEscalation: false,
       readOnlyRootFilesystem: true,
@@ -102,6 +98,24 @@ function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: Ima
       [{ name: 'scratch', mountPath: '/tmp' }, ...(deployment.volumeMounts ?? [])],
       ({ mountPath }) => mountPath,
     ),
+  };
+}
+
+/** In MiB. The APIs share one pool of helper processes, so the largest need counts and not their sum. */
+export function memoryNeeded(apis: readonly Pick<ApiPlan, 'helperMemory'>[]): number {
+  return OPERATOR_MEMORY + Math.max(0, ...apis.map(({ helperMemory = 0 }) => helperMemory));
+}
+
+/** A generated amount gives way to the author's, since Kubernetes refuses a request above its limit. */
+function resourcesOf({ config, apis }: Operator): Container['resources'] {
+  const { requests = {}, limits = {} } = config.deployment?.resources ?? {};
+  const ordered = (generated: string, given = generated) =>
+    (parseQuantity(given) ?? 0) < (parseQuantity(generated) ?? 0)
+      ? ([given, generated] as const)
+      : ([generated, given] as const);
+  return {
+    requests: { cpu: ordered('10m', limits.cpu)[0], memory: ordered('96Mi', limits.memory)[0], ...requests },
+    limits: { memory: ordered(`${memoryNeeded(apis)}Mi`, requests.memory)[1], ...limits },
   };
 }
 

@@ -7,6 +7,7 @@ import type { ChartNeeds } from '../generate/apis/helm.ts';
 import { groupOf, isKubeObject, type KubeObject } from '../kube/objects.ts';
 import type { Progress } from '../base/progress.ts';
 import type { LockedChart } from './lock.ts';
+import { checkRecordSize } from './record-size.ts';
 import { releasedSpecSchema } from './released-schema.ts';
 import type { ProjectSources } from './sources.ts';
 
@@ -41,6 +42,7 @@ export async function openApiCharts(sources: ProjectSources, options: ChartOptio
       released,
       signal,
     });
+    checkRecordSize(chart, analysis.rendered);
     const needs: ChartNeeds = {
       schema: { ...analysis.schema },
       permissions: analysis.permissions,

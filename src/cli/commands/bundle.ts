@@ -3,6 +3,7 @@ import { UserError } from '../../base/errors.ts';
 import type { Files } from '../../base/files.ts';
 import { bundleFromFiles } from '../../bundle/read.ts';
 import { bundleFiles } from '../../generate/bundle.ts';
+import { adviceOn } from '../../project/advice.ts';
 import { compareGenerated, writeGenerated } from '../../project/generated.ts';
 import { loadProject } from '../../project/load.ts';
 import { validateBundle } from '../../validate/bundle.ts';
@@ -26,8 +27,7 @@ export function define(command: Command): void {
     .action(async ({ out, image, check }: BundleFlags) => {
       const project = await loadProject('.', { progress: terminal });
       warnOfMissingRepository(project.config, image);
-      for (const { analysis } of project.charts.values())
-        for (const warning of analysis.warnings) terminal.warn(warning);
+      for (const advice of adviceOn(project)) terminal.warn(advice);
       const files = bundleFiles(project, { image });
       const bundle = bundleFromFiles(files, out);
       if (check) checkFresh(out, files);

@@ -9,7 +9,7 @@ import { openChart } from '../../chart/source.ts';
 import { imageRepository } from '../../definition/checks/fields.ts';
 import { helmApi, type HelmApiConfig } from '../../definition/helm-api.ts';
 import { helmMemory } from '../../generate/apis/helm.ts';
-import { OPERATOR_MEMORY } from '../../generate/deployment.ts';
+import { memoryNeeded } from '../../generate/deployment.ts';
 import { describe, groupOf, isKubeObject, type KubeObject, refOf } from '../../kube/objects.ts';
 import { analysisInputs, sizeOf } from '../api-charts.ts';
 import { DEFINITION_FILE } from '../compile.ts';
@@ -46,7 +46,7 @@ export const operatorSdkTemplate: Template = async (request) => {
   const charts = await readCharts(apis, [...samples.values()].flat(), request);
   const { listing, icon } = convertListing(old);
   const extras = extraObjects(deployed, apis, note);
-  const memoryNeeded = OPERATOR_MEMORY + Math.max(...charts.map(({ chart }) => helmMemory(sizeOf(chart))));
+  const memory = memoryNeeded(charts.map(({ chart }) => ({ helperMemory: helmMemory(sizeOf(chart)) })));
   const derived = charts.flatMap(({ analysis }) => analysis.permissions.map(({ rule }) => rule));
 
   const definition = withoutEmpty({
@@ -56,7 +56,7 @@ export const operatorSdkTemplate: Template = async (request) => {
     installModes: installModesOf(old),
     minKubeVersion: dig(old.csv, 'spec', 'minKubeVersion'),
     permissions: { add: extraRules(deployed.rules, apis, derived) },
-    ...convertManager(deployed, { name: projectName, memoryNeeded, note }),
+    ...convertManager(deployed, { name: projectName, memoryNeeded: memory, note }),
     bundle: { ...convertBundle(old), manifests: extras.length > 0 ? [`./${EXTRA_MANIFESTS}`] : [] },
     listing,
   }) as JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject };

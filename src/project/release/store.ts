@@ -76,9 +76,15 @@ export function byVersion(a: Release, b: Release): number {
 
 /** The project's releases, lowest version first. */
 export function readReleases(project: string): Release[] {
+  return releasedVersions(project)
+    .flatMap((name) => findRelease(project, name) ?? [])
+    .sort(byVersion);
+}
+
+/** The versions in `releases/`, lowest first, without reading any of them. */
+export function releasedVersions(project: string): string[] {
   const root = join(project, 'releases');
-  const names = existsSync(root) ? readdirSync(root) : [];
-  return names.flatMap((name) => findRelease(project, name) ?? []).sort(byVersion);
+  return (existsSync(root) ? readdirSync(root) : []).filter((name) => parseVersion(name)).sort(compareVersions);
 }
 
 /** A folder without a record is a bundle that someone copied in, such as one published with other tools. */

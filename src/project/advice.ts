@@ -1,0 +1,51 @@
+import { kindOf } from '../definition/resource.ts';
+import { memoryNeeded } from '../generate/deployment.ts';
+import { permissionsOf } from '../generate/permissions.ts';
+import { withoutRemoved } from '../generate/rules.ts';
+import { describe, groupOf, refOf } from '../kube/objects.ts';
+import { parseQuantity } from '../kube/quantity.ts';
+import type { Project } from './load.ts';
+
+/** What works, but is probably not what the author wants. */
+export function adviceOn(project: Project): string[] {
+  return [
+    ...[...project.charts.values()].flatMap(({ analysis }) => analysis.warnings),
+    ...tightMemory(project),
+    ...idleRemovals(project),
+    ...straySamples(project),
+  ];
+}
+
+function tightMemory(project: Project): string[] {
+  const limit = project.config.deployment?.resources?.limits?.memory;
+  const needed = memoryNeeded(project.apis);
+  if (limit === undefined || (parseQuantity(limit) ?? 0) >= needed * 1024 ** 2) return [];
+  return [
+    `deployment.resources limits the memory to ${limit}. Under load the operator may need ${needed}Mi, and would be killed.`,
+  ];
+}
+
+function idleRemovals(project: Project): string[] {
+  const derived = permissionsOf({ ...project, config: { ...project.config, permissions: undefined } });
+  return (project.config.permissions?.remove ?? []).flatMap((removal, index) =>
+    derived.every(({ rule }) => withoutRemoved(rule, [removal])[0] === rule)
+      ? [
+          `permissions.remove[${index}] removes nothing. \`opwright permissions\` lists what there is; a wildcard goes only whole.`,
+        ]
+      : [],
+  );
+}
+
+function straySamples({ samples, config }: Project): string[] {
+  return samples
+    .filter(({ apiVersion, kind }) =>
+      config.apis.some((api) => (api.kind === kind) !== (api.group === groupOf(apiVersion))),
+    )
+    .filter(
+      ({ apiVersion, kind }) => !config.apis.some((api) => api.kind === kind && api.group === groupOf(apiVersion)),
+    )
+    .map((sample) => {
+      const known = config.apis.map((api) => `${api.kind} in ${kindOf(api).apiVersion}`).join(', ');
+      return `The sample ${describe(refOf(sample))} in ${sample.apiVersion} is of none of the APIs (${known}), and is left out.`;
+    });
+}
