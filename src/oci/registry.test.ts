@@ -6,8 +6,9 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
+import { serve } from '../../test/support/http.ts';
 import { pushStandIn } from '../../test/support/images.ts';
-import { dockerLogin, lacksRegistry, serve, startRegistry } from '../../test/support/registry.ts';
+import { dockerLogin, lacksRegistry, startRegistry } from '../../test/support/registry.ts';
 import { artifactOf, extendImage, SCRATCH } from './assemble.ts';
 import { parseChallenge } from './auth.ts';
 import { Http } from './http.ts';
@@ -28,12 +29,11 @@ beforeEach(() => {
 
 async function listen(listener: RequestListener) {
   const requests: IncomingMessage[] = [];
-  const server = await serve((request, response) => {
+  const { server, url } = await serve((request, response) => {
     requests.push(request);
     listener(request, response);
   });
-  onTestFinished(server.stop);
-  return { ...server, requests };
+  return { server, host: new URL(url).host, requests };
 }
 
 /** A registry whose manifests are sound, and whose blobs are up to the test. */
@@ -164,8 +164,8 @@ describe('a pull', () => {
   });
 
   test('names a registry that is not there', async () => {
-    const { host, stop } = await listen(() => {});
-    stop();
+    const { host, server } = await listen(() => {});
+    server.close();
     await expect(download(host)).rejects.toThrow(`Cannot reach ${host}: connect ECONNREFUSED`);
   });
 });

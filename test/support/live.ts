@@ -34,6 +34,13 @@ export async function mustRun(args: string[], options: ExecOptions = {}) {
   return result;
 }
 
+/** Runs kubectl on the live cluster and gives its output; throws if it fails. */
+export async function kubectlLive(...args: string[]) {
+  const { code, stdout, stderr } = await exec('kubectl', ['--kubeconfig', kubeconfig, ...args]);
+  if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
+  return stdout;
+}
+
 /** Starts the built command, for a test that reads along and interrupts it. */
 export function startLive(args: string[]) {
   const child = spawn(process.execPath, [CLI, ...args], { env: { ...env, KUBECONFIG: kubeconfig } });

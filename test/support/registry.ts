@@ -3,7 +3,6 @@ import { sign, X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { exec } from '../../src/base/exec.ts';
@@ -37,12 +36,11 @@ export function dockerLogin(host: string, password = LOGIN.password) {
   return JSON.stringify({ auths: { [host]: { auth: btoa(`${LOGIN.username}:${password}`) } } });
 }
 
-/** An HTTP server on a free loopback port. */
-export async function serve(listener: RequestListener) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const stop = () => server.close().closeAllConnections();
-  return { server, host: `127.0.0.1:${(server.address() as AddressInfo).port}`, stop };
+/** Writes a certificate for 127.0.0.1 and registry.test that is its own authority, and its key. */
+export function selfSign(certificate: string, key: string) {
+  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=registry.test -addext';
+  const names = 'subjectAltName=IP:127.0.0.1,DNS:registry.test';
+  execFileSync('openssl', [...request.split(' '), names, '-out', certificate, '-keyout', key], { stdio: 'ignore' });
 }
 
 export type TestRegistry = Awaited<ReturnType<typeof startRegistry>>;
@@ -52,13 +50,15 @@ export async function startRegistry(options: { auth?: 'basic' | 'bearer'; tls?: 
   const folder = mkdtempSync(join(tmpdir(), 'opwright-registry-'));
   const { auth, tls, storage = join(folder, 'data') } = options;
   const [certificate, key] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
-  if (tls || auth === 'bearer') {
-    const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=registry.test -addext';
-    const names = 'subjectAltName=IP:127.0.0.1,DNS:registry.test';
-    execFileSync('openssl', [...request.split(' '), names, '-out', certificate, '-keyout', key], { stdio: 'ignore' });
-  }
-  const tokens = auth === 'bearer' ? await serve(tokenService(certificate, key)) : undefined;
-  const token = { realm: `http://${tokens?.host}/token`, service: 'test', issuer: 'test', rootcertbundle: certificate };
+  if (tls || auth === 'bearer') selfSign(certificate, key);
+  const tokens = auth === 'bearer' ? createServer(tokenService(certificate, key)).listen(0, '127.0.0.1') : undefined;
+  if (tokens) await once(tokens, 'listening');
+  const token = {
+    realm: `http://127.0.0.1:${tokens?.address().port}/token`,
+    service: 'test',
+    issuer: 'test',
+    rootcertbundle: certificate,
+  };
   const config = {
     version: '0.1',
     log: { accesslog: { disabled: true } },
@@ -87,7 +87,7 @@ export async function startRegistry(options: { auth?: 'basic' | 'bearer'; tls?: 
     ...(tls && { SSL_CERT_FILE: certificate }),
   };
   const stop = async () => {
-    tokens?.stop();
+    tokens?.close().closeAllConnections();
     if (child.kill('SIGKILL')) await once(child, 'exit');
     rmSync(folder, { recursive: true, force: true });
   };

@@ -1,0 +1,125 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { hostPlatform } from '../../src/base/programs/known.ts';
+import { readImageFiles } from '../../src/oci/filesystem.ts';
+import { openImage } from '../../src/oci/pull.ts';
+import { RegistryClient } from '../../src/oci/registry.ts';
+import { readLock } from '../../src/project/lock.ts';
+import { opwright, scratch, writeFiles } from '../support/cli.ts';
+import { demoProject, demoVersion, elfFor, pushStandIn, STAND_INS } from '../support/images.ts';
+import { crane, dockerLogin, lacksRegistry, startRegistry, type TestRegistry } from '../support/registry.ts';
+
+describe.skipIf(lacksRegistry())('build', () => {
+  let registry: TestRegistry;
+  let base: string;
+  beforeAll(async () => {
+    registry = await startRegistry();
+    base = await pushStandIn(registry, 'node:1', STAND_INS.node, { architectures: ['amd64', 's390x'] });
+    vi.stubEnv('OPWRIGHT_CACHE', registry.env.OPWRIGHT_CACHE);
+  });
+  afterAll(() => registry.stop());
+
+  const project = (fields = `repository: '${registry.host}/demo', image: { base: '${base}' }`) =>
+    scratch(demoProject('1.0.0', fields));
+
+  /** Tiny files stand in for Helm unless `env` says otherwise, which spares compressing the real one. */
+  function build(cwd: string, args: string[], env = {}) {
+    const helms = scratch({ amd64: elfFor('amd64'), s390x: elfFor('s390x') });
+    const named = { OPWRIGHT_HELM_AMD64: join(helms, 'amd64'), OPWRIGHT_HELM_S390X: join(helms, 's390x') };
+    return opwright(['build', ...args], { cwd, env: { ...registry.env, ...named, ...env } });
+  }
+
+  test('pushes an index with Helm for each platform, and then kilobytes for a new version', async () => {
+    const cwd = project();
+    const first = await build(cwd, ['--push', '--sbom', 'sbom.json']);
+    expect(first.code, first.stderr).toBe(0);
+    const image = `${registry.host}/demo:v1.0.0`;
+    expect(first.stdout).toBe(`${await crane(['digest', '--full-ref', image])}\n`);
+    expect(await crane(['validate', '--remote', image])).toContain('PASS');
+
+    const { variants } = await openImage(new RegistryClient({ env: {} }), image);
+    expect(variants.map(({ platform }) => platform.architecture)).toEqual(['amd64', 's390x']);
+    const mainframe = await variants[1].pull();
+    expect(mainframe.config.config).toMatchObject({
+      Entrypoint: ['/nodejs/bin/node', '--max-semi-space-size=1', '/opwright/operator/operator.mjs'],
+      Env: expect.arrayContaining(['OPWRIGHT_HELM=/opwright/bin/helm']),
+      User: '65532:65532',
+    });
+    const files = await readImageFiles(mainframe, ['opwright']);
+    expect(files.get('opwright/bin/helm')).toEqual(elfFor('s390x'));
+    expect(files.has('opwright/operator/charts/demos.images.example.com/templates/map.yaml')).toBe(true);
+    expect(files.get('opwright/sbom.cdx.json')).toEqual(readFileSync(join(cwd, 'sbom.json')));
+
+    const { components } = JSON.parse(readFileSync(join(cwd, 'sbom.json'), 'utf8'));
+    const versions = Object.fromEntries(components.map(({ name, version }) => [name, version]));
+    const lock = readLock(cwd);
+    expect(lock).toMatchObject({
+      images: { [base]: await crane(['digest', base]) },
+      helm: { version: expect.stringMatching(/^4\./) },
+    });
+    expect(versions).toMatchObject({
+      demo: '1.0.0',
+      helm: lock.helm.version,
+      [`${registry.host}/node`]: lock.images[base],
+    });
+    expect(Object.keys(versions)).toEqual(expect.arrayContaining(['opwright', 'js-yaml']));
+    expect(versions).not.toHaveProperty('commander');
+
+    writeFiles(cwd, demoVersion('1.1.0'));
+    expect((await build(cwd, ['--push'])).stderr).toMatch(/Sent \d(\.\d)? KiB/);
+  });
+
+  test('gives the same digest in another folder with an empty cache, until --refresh follows a moved base', async () => {
+    const moving = await pushStandIn(registry, 'node:moving', STAND_INS.node);
+    const [here, there] = [project(), project()];
+    const first = await build(here, ['--base', moving]);
+    expect(first.stdout).toMatch(/@sha256:/);
+
+    await pushStandIn(registry, 'node:moving', ['usr/bin/node']);
+    writeFiles(there, { 'opwright.lock': readFileSync(join(here, 'opwright.lock')) });
+    expect((await build(there, ['--base', moving], { OPWRIGHT_CACHE: scratch() })).stdout).toBe(first.stdout);
+    await build(there, ['--base', moving, '--refresh']);
+    expect(readLock(there).images).toEqual({ [moving]: await crane(['digest', moving]) });
+  });
+
+  test.runIf(hostPlatform().os === 'linux')("needs no network once pinned, with this machine's own Helm", async () => {
+    const gone = await startRegistry();
+    const offline = await pushStandIn(gone, 'node', STAND_INS.node, { architectures: [hostPlatform().arch] });
+    const cwd = project();
+    await build(cwd, ['--base', offline], { OPWRIGHT_HELM_AMD64: '' }).finally(gone.stop);
+    const { code, stderr } = await build(cwd, ['--base', offline, '--out', 'image.tar'], { OPWRIGHT_HELM_AMD64: '' });
+    expect(code, stderr).toBe(0);
+    expect(await crane(['validate', '--tarball', join(cwd, 'image.tar')])).toContain('PASS');
+  });
+
+  test.each([
+    { name: 'without Node', programs: ['bin/sh'], Env: [], says: 'has no Node' },
+    { name: 'with an old Node', programs: ['usr/bin/node'], Env: ['NODE_VERSION=18.20.4'], says: 'has Node 18.20.4' },
+  ])('refuses a base $name, and writes nothing', async ({ programs, Env, says }) => {
+    const cwd = project();
+    const unfit = await pushStandIn(registry, 'unfit', programs, { settings: { Env } });
+    const { code, stderr } = await build(cwd, ['--base', unfit, '--out', 'image.tar']);
+    expect(code).toBe(1);
+    expect(stderr).toContain(`error: The base image ${unfit} (linux/amd64) ${says}`);
+    expect(['image.tar', 'opwright.lock'].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
+  });
+
+  test('says whose password was wrong', async () => {
+    const guarded = await startRegistry({ auth: 'basic' });
+    const DOCKER_CONFIG = scratch({ 'config.json': dockerLogin(guarded.host, 'wrong') });
+    const args = ['--push', '--image', `${guarded.host}/demo:1`];
+    const { code, stdout, stderr } = await build(project(), args, { DOCKER_CONFIG }).finally(guarded.stop);
+    expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
+    expect(stderr).toMatch(/error: Cannot push .* refused the login of "maintainer".*\nfix: .*docker login.*\n$/);
+  });
+
+  test.each([
+    { args: ['--platform', 'windows/amd64'], code: 2, says: 'linux/amd64, linux/arm64' },
+    { args: ['--image', `localhost/a@sha256:${'0'.repeat(64)}`], code: 1, says: 'Give a tag' },
+    { args: ['--push'], code: 1, says: 'operator.ts has no repository' },
+  ])('refuses $args.0 with "$says"', async ({ args, code, says }) => {
+    const result = await build(project(`image: { base: '${base}' }`), args);
+    expect(result).toMatchObject({ code, stderr: expect.stringContaining(says) });
+  });
+});
