@@ -66,7 +66,7 @@ describe.skipIf(lacksTestcluster())('a catalog image', () => {
 
   test('is served to OLM v0, which unpacks the bundle image and runs the operator image', async () => {
     const namespace = await liveNamespace({ 'pod-security.kubernetes.io/enforce': 'restricted' });
-    onTestFinished(async () => void (await kubectl('delete', 'crd', 'demos.images.example.com', '--ignore-not-found')));
+    onTestFinished(() => kubectl('delete', 'crd', 'demos.images.example.com', '--ignore-not-found'));
     const metadata = { name: 'demo', namespace };
     const spec = { name: 'demo-operator', source: 'demo', sourceNamespace: namespace };
     await liveClient.create(catalogSource({ ...metadata, image: catalogImage }));
@@ -93,12 +93,12 @@ describe.skipIf(lacksTestcluster())('a catalog image', () => {
       await startCatalogd(namespace);
       const source = clusterCatalog({ name: namespace, image: catalogImage.replace(liveRegistry, INNER_REGISTRY) });
       await liveClient.create(source);
-      onTestFinished(async () => void (await kubectl('delete', 'clustercatalog', namespace, '--timeout=1m')), 90_000);
+      onTestFinished(() => kubectl('delete', 'clustercatalog', namespace, '--timeout=1m'), 90_000);
 
       await kubectl('wait', `clustercatalog/${namespace}`, '--for=condition=Serving', '--timeout=3m');
       const pod = `/api/v1/namespaces/${namespace}/pods/https:catalogd:8443/proxy`;
       const served = (await kubectl('get', '--raw', `${pod}/catalogs/${namespace}/api/v1/all`)).trim().split('\n');
-      expect(served.map((line) => JSON.parse(line).name).sort()).toEqual([
+      expect(served.map((line) => String(JSON.parse(line).name)).sort()).toEqual([
         'demo-operator',
         'demo-operator.v1.0.0',
         'stable',
@@ -121,7 +121,7 @@ async function startCatalogd(namespace: string) {
     '--clusterrole=cluster-admin',
     `--serviceaccount=${namespace}:default`,
   );
-  onTestFinished(async () => void (await kubectl('delete', 'clusterrolebinding', namespace)));
+  onTestFinished(() => kubectl('delete', 'clusterrolebinding', namespace));
   const command = ['/bin/catalogd', '--tls-cert=/tls.crt', '--tls-key=/tls.key', '--cache-dir=/tmp/cache'];
   // Refused until the namespace has its ServiceAccount.
   await eventuallyLive(() =>

@@ -81,7 +81,7 @@ describe.skipIf(lacksTestcluster())('the JITServer operator image', () => {
       const home = await liveNamespace({ 'pod-security.kubernetes.io/enforce': 'restricted' });
       const tenant = await liveNamespace();
       const uninstall = await install(home);
-      onTestFinished(async () => void (await uninstall()), 300_000);
+      onTestFinished(() => uninstall(), 300_000);
       const deployment = (await kubectl('get', 'deployment', '-n', home, '-o', 'name')).trim();
       const inOperator = (...command: string[]) => kubectl('exec', '-n', home, deployment, '--', ...command);
 
