@@ -33,6 +33,19 @@ const { metafile } = await build({
   metafile: true,
   logLevel: 'warning',
 });
+// What `preview` puts into its page. The modules that it shares with the rest import Node's own, but never call them.
+const withoutNode = {
+  name: 'without-node',
+  setup: (bundler) => bundler.onResolve({ filter: /^node:/ }, () => ({ external: true, sideEffects: false })),
+};
+await build({
+  entryPoints: ['src/preview/browser/main.ts', 'src/preview/browser/page.css'],
+  outdir: 'dist/preview',
+  bundle: true,
+  minify: true,
+  plugins: [withoutNode],
+  logLevel: 'warning',
+});
 chmodSync('dist/cli.js', 0o755);
 describeBundledPackages();
 

@@ -1,0 +1,57 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import { UserError } from '../../base/errors.ts';
+import { readText, writeFileAtomic } from '../../base/files.ts';
+import { packageRoot } from '../../base/package.ts';
+import type { Bundle } from '../../bundle/bundle.ts';
+import { bundleFromFiles, readBundle } from '../../bundle/read.ts';
+import { loadCatalog } from '../../catalog/load.ts';
+import { GENERATOR, previewPage } from '../../preview/page.ts';
+import { withExample } from '../flags.ts';
+import { terminal } from '../terminal.ts';
+
+interface Flags {
+  out: string;
+  catalog?: string;
+}
+
+export function define(command: Command): void {
+  withExample(command, 'opwright preview', 'opwright preview ./some-bundle --catalog ./catalog --out page.html')
+    .description(
+      "Write one self-contained page with a bundle's hub listing, the console's form, its permissions and its upgrades.",
+    )
+    .argument('[bundle]', "a bundle's folder (default: the bundle that this project would generate)")
+    .option('--out <file>', 'where to write it; - for stdout', 'preview.html')
+    .option('--catalog <path>', "a file-based catalog with the package's other versions (default: the project's)")
+    .action(async (path: string | undefined, flags: Flags) => {
+      const { out, catalog = !path && existsSync('catalog') ? 'catalog' : undefined } = flags;
+      if (out !== '-') refuseForeign(out);
+      const bundle = path ? readBundle(path) : await projectBundle();
+      const { packageName } = bundle;
+      const published = catalog
+        ? loadCatalog(catalog, catalog, (name) => name === packageName).packages.get(packageName)
+        : undefined;
+      if (catalog && !published) terminal.warn(`${catalog} has no package "${packageName}".`);
+      const asset = (file: string) => readFileSync(join(packageRoot(), 'dist/preview', file), 'utf8');
+      const page = previewPage({ bundle, published, assets: { script: asset('main.js'), style: asset('page.css') } });
+      if (out !== '-') writeFileAtomic(out, page);
+      console.log(out === '-' ? page : out);
+    });
+}
+
+async function projectBundle(): Promise<Bundle> {
+  const { loadProject } = await import('../../project/load.ts');
+  const { bundleFiles } = await import('../../generate/bundle.ts');
+  return bundleFromFiles(bundleFiles(await loadProject('.', { progress: terminal })), 'bundle');
+}
+
+function refuseForeign(path: string): void {
+  const present = existsSync(path) ? readText(path) : '';
+  if (present === '' || present.includes(GENERATOR)) return;
+  throw new UserError({
+    code: 'preview/taken',
+    message: `${path} exists and is not a preview page.`,
+    fix: 'Remove it, or choose another file with --out.',
+  });
+}
