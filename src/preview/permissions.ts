@@ -50,7 +50,7 @@ function rulesOf(role: object): PolicyRule[] {
 
 function table(title: string, holder: string, rules: readonly PolicyRule[] = [], open = true): Html {
   const rows = rules.map((rule) => {
-    const { apiGroups = [], resources = [], nonResourceURLs = [], resourceNames = [], verbs = [] } = rule;
+    const { apiGroups = [], resources = [], nonResourceURLs = [], resourceNames = [], verbs } = rule;
     return html`<tr>
       <td>${apiGroups.map((group) => group || 'core').join(', ')}</td>
       <td>
