@@ -1,5 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf, UserError } from './errors.ts';
@@ -53,11 +62,12 @@ export function readText(path: string, maxBytes = MAX_TEXT_BYTES): string {
 
 /** Writes a file so that a reader, or a crash, sees the old content or the new and never a part. */
 export function writeFileAtomic(path: string, content: string | Uint8Array, mode?: number): void {
-  const draft = siblingOf(path);
+  const target = behindLinks(path);
+  const draft = siblingOf(target);
   try {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(draft, content, { mode: mode ?? statSync(path, { throwIfNoEntry: false })?.mode });
-    renameSync(draft, path);
+    renameSync(draft, target);
   } catch (cause) {
     if (existsSync(draft)) rmSync(draft);
     throw fileError('write', path, cause);
@@ -66,11 +76,12 @@ export function writeFileAtomic(path: string, content: string | Uint8Array, mode
 
 /** As `writeFileAtomic`, for content too large to hold. A failure of the source is passed on as it is. */
 export async function writeStreamAtomic(path: string, content: AsyncIterable<Uint8Array>): Promise<void> {
-  const draft = siblingOf(path);
+  const target = behindLinks(path);
+  const draft = siblingOf(target);
   try {
     mkdirSync(dirname(path), { recursive: true });
     await writeFile(draft, content);
-    renameSync(draft, path);
+    renameSync(draft, target);
   } catch (cause) {
     if (existsSync(draft)) rmSync(draft);
     throw cause instanceof Error && 'syscall' in cause ? fileError('write', path, cause) : cause;
@@ -99,6 +110,11 @@ export function replaceFolder(folder: string, files: Files): void {
 export function formatBytes(bytes: number): string {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`;
+}
+
+/** A rename onto a link would replace the link, and not the file that the user meant. */
+function behindLinks(path: string): string {
+  return existsSync(path) && statSync(path).isFile() ? realpathSync(path) : path;
 }
 
 function siblingOf(path: string): string {

@@ -18,10 +18,10 @@ function excepts(entry: string, host: string, port: string): boolean {
   if (entry === '' || entry === '*') return entry === '*';
   const [network = '', bits] = entry.split('/');
   if (isIP(network)) {
-    if (isIP(network) !== isIP(host)) return false;
+    if (isIP(network) !== isIP(host) || !/^\d+$/.test(bits ?? '0')) return false;
     const [family, width] = isIP(host) === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
     const range = new BlockList();
-    range.addSubnet(network, Math.min(width, Number(bits ?? width) || 0), family);
+    range.addSubnet(network, Math.min(width, Number(bits ?? width)), family);
     return range.check(host, family);
   }
   const [, name = '', onlyPort = port] = /^\[?(.*?)\]?(?::(\d+))?$/.exec(entry) ?? [];

@@ -5,7 +5,7 @@ import { type ClusterConfig, type ClusterOptions, loadClusterConfig } from './co
 import { apiPath, Discovery } from './discovery.ts';
 import { ApiError, ignoring } from './errors.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from './objects.ts';
-import { readBody, Transport } from './transport.ts';
+import { readBody, Transport, unreachable } from './transport.ts';
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -109,9 +109,12 @@ export class KubeClient {
   }
 
   async request<T>(method: string, path: string, options?: RequestOptions): Promise<T> {
-    const text = (await readBody(await this.stream(method, path, options))).toString();
+    const body = await readBody(await this.stream(method, path, options)).catch((cause: unknown) => {
+      options?.signal?.throwIfAborted();
+      throw unreachable(this.config.server, cause);
+    });
     try {
-      return JSON.parse(text) as T;
+      return JSON.parse(body.toString()) as T;
     } catch {
       throw new UserError({
         code: 'cluster/not-kubernetes',

@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { UserError } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
 import { type CredentialSource, credentialsOf, pemField } from './credentials.ts';
-import { type Context, kubeconfigFiles, readContext, textField } from './kubeconfig.ts';
+import { type Context, isHttpUrl, kubeconfigFiles, readContext, textField } from './kubeconfig.ts';
 
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -32,10 +32,18 @@ export function loadClusterConfig(
   serviceAccount = SERVICE_ACCOUNT,
 ): ClusterConfig {
   const files = kubeconfigFiles(options.kubeconfig, env);
-  const { name, namespace, cluster, user } =
+  const { name, namespace, server, cluster, user } =
     files.length > 0 ? readContext(files, options.context) : podContext(env, serviceAccount);
+  const proxy = textField(cluster, 'proxy-url');
+  if (proxy && !isHttpUrl(proxy)) {
+    throw new UserError({
+      code: 'cluster/unsupported-proxy',
+      message: `The proxy-url of context "${name}" is not an http:// or https:// address.`,
+      fix: 'Use an HTTP proxy, or forward a local port to the API server.',
+    });
+  }
   return {
-    server: new URL(String(cluster.fields.server)),
+    server,
     context: name,
     namespace: options.namespace ?? namespace ?? 'default',
     tls: {
@@ -43,7 +51,7 @@ export function loadClusterConfig(
       servername: textField(cluster, 'tls-server-name'),
       rejectUnauthorized: cluster.fields['insecure-skip-tls-verify'] !== true,
     },
-    proxy: textField(cluster, 'proxy-url'),
+    proxy,
     credentials: credentialsOf(user),
   };
 }
@@ -57,11 +65,11 @@ function podContext(env: NodeJS.ProcessEnv, folder: string): Context {
       fix: 'Pass --kubeconfig or set KUBECONFIG. For a local cluster, use `opwright run --sandbox` or `opwright sandbox`.',
     });
   }
-  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   return {
     name: 'in-cluster',
     namespace: readText(`${folder}/namespace`).trim(),
-    cluster: { folder, fields: { server, 'certificate-authority': 'ca.crt' } },
+    server: new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`),
+    cluster: { folder, fields: { 'certificate-authority': 'ca.crt' } },
     user: { folder, fields: { tokenFile: 'token' } },
   };
 }

@@ -14,6 +14,7 @@ export interface Entry {
 export interface Context {
   name: string;
   namespace?: string;
+  server: URL;
   cluster: Entry;
   user?: Entry;
 }
@@ -52,7 +53,9 @@ export function readContext(files: readonly string[], wanted?: string): Context 
     });
   }
   const cluster = find('cluster', context.cluster);
-  if (typeof cluster?.fields.server !== 'string' || !URL.canParse(cluster.fields.server)) {
+  const user = find('user', context.user);
+  const server = serverOf(cluster, user);
+  if (!cluster || !server) {
     throw new UserError({
       code: 'cluster/no-server',
       message: `Context "${name}" in ${where} names no cluster with a server URL.`,
@@ -60,7 +63,23 @@ export function readContext(files: readonly string[], wanted?: string): Context 
     });
   }
   const namespace = typeof context.namespace === 'string' && context.namespace ? context.namespace : undefined;
-  return { name, namespace, cluster, user: find('user', context.user) };
+  return { name, namespace, server, cluster, user };
+}
+
+/** Without a scheme, kubectl speaks HTTPS only if there are settings for it. */
+function serverOf(cluster: Entry | undefined, user: Entry | undefined): URL | undefined {
+  const written = textField(cluster, 'server') ?? '';
+  const has = (entry: Entry | undefined, name: string) => textField(entry, name) ?? textField(entry, `${name}-data`);
+  const secure =
+    has(cluster, 'certificate-authority') ??
+    has(user, 'client-certificate') ??
+    cluster?.fields['insecure-skip-tls-verify'];
+  const url = written.includes('://') ? written : `${secure ? 'https' : 'http'}://${written}`;
+  return isHttpUrl(url) ? new URL(url) : undefined;
+}
+
+export function isHttpUrl(text: string): boolean {
+  return /^https?:\/\//i.test(text) && URL.canParse(text);
 }
 
 export function textField(entry: Entry | undefined, name: string): string | undefined {

@@ -1,4 +1,10 @@
-import { type Agent, type IncomingMessage, type OutgoingHttpHeaders, request as httpRequest } from 'node:http';
+import {
+  type Agent,
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request as httpRequest,
+} from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { codeOf, messageOf, UserError } from '../base/errors.ts';
@@ -93,7 +99,7 @@ export class Transport {
         this.onResponse(method, String(response.statusCode));
         resolve((answer = response));
       });
-      outgoing.on('timeout', () => (answer ?? outgoing).destroy(new Error(`no answer for ${silenceMs / 1000} s`)));
+      outgoing.on('timeout', () => (answer ?? outgoing).destroy(silence(silenceMs)));
       outgoing.on('error', (cause) => {
         if (answer) return;
         if (signal?.aborted) return reject(signal.reason);
@@ -102,6 +108,7 @@ export class Transport {
         if (stale && mayRetry && method !== 'POST') resolve(undefined);
         else reject(unreachable(server, cause));
       });
+      if ('proxy' in agent) boundTunnel(outgoing, silenceMs || DEFAULT_SILENCE_MS, signal);
       outgoing.end(body);
     });
   }
@@ -110,9 +117,35 @@ export class Transport {
   #secureContext({ cert, key }: Credentials, agent: Agent): SecureContext {
     if (this.#tls && this.#tls.cert === cert) return this.#tls.context;
     if (this.#tls) agent.destroy(); // Open connections still speak as the old certificate.
-    this.#tls = { cert, context: createSecureContext({ ca: this.#config.tls.ca, cert, key }) };
+    try {
+      this.#tls = { cert, context: createSecureContext({ ca: this.#config.tls.ca, cert, key }) };
+    } catch (cause) {
+      throw new UserError({
+        code: 'cluster/bad-certificate',
+        message: `The client certificate or key of context "${this.#config.context}" cannot be used: ${messageOf(cause)}`,
+        fix: 'Get a new kubeconfig from the cluster.',
+        cause,
+      });
+    }
     return this.#tls.context;
   }
+}
+
+const silence = (ms: number) => new Error(`no answer for ${ms / 1000} s`);
+
+/** Until a proxy has opened its tunnel a request has no socket, and so heeds neither its timeout nor its signal. */
+function boundTunnel(outgoing: ClientRequest, ms: number, signal: AbortSignal | undefined): void {
+  const giveUp = () => {
+    const error = silence(ms);
+    outgoing.destroy(error).emit('error', error);
+  };
+  const timer = setTimeout(giveUp, ms);
+  const settled = () => {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', giveUp);
+  };
+  signal?.addEventListener('abort', giveUp);
+  outgoing.once('socket', settled).once('error', settled);
 }
 
 export async function readBody(message: IncomingMessage): Promise<Buffer> {
@@ -121,7 +154,7 @@ export async function readBody(message: IncomingMessage): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function unreachable(server: URL, cause: unknown): UserError {
+export function unreachable(server: URL, cause: unknown): UserError {
   return new UserError({
     code: 'cluster/unreachable',
     message: `Cannot reach the cluster at ${server.origin}: ${messageOf(cause)}`,
