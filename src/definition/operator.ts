@@ -4,8 +4,10 @@ import type { HelmApi } from './helm-api.ts';
 import type { ImageConfig } from './image.ts';
 import type { Listing } from './listing.ts';
 import type { PermissionsConfig } from './permissions.ts';
+import type { TypedApi } from './typed-api.ts';
+import type { ValidatingWebhook } from './webhooks.ts';
 
-export type Api = HelmApi;
+export type Api = HelmApi | TypedApi;
 
 export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'] as const;
 export type InstallMode = (typeof INSTALL_MODES)[number];
@@ -16,6 +18,8 @@ export interface OperatorConfig {
   /** The operator image's repository. The bundle and catalog images add `-bundle` and `-catalog`. */
   repository?: string;
   apis: Api[];
+  /** Checks of requests for any kind, each made by `validatingWebhook`. */
+  webhooks?: ValidatingWebhook[];
   /** What a hub and the console show. */
   listing?: Listing;
   /** All four unless given; for an operator with a singleton, OwnNamespace. */

@@ -37,8 +37,8 @@ export interface Column {
   priority?: number;
 }
 
-export function kindOf({ group, version, kind }: ResourceConfig): KindRef {
-  return { apiVersion: `${group}/${version}`, kind };
+export function kindOf({ group, version, kind }: Pick<ResourceConfig, 'group' | 'version' | 'kind'>): KindRef {
+  return { apiVersion: group ? `${group}/${version}` : version, kind };
 }
 
 export function pluralOf({ kind, plural }: Pick<ResourceConfig, 'kind' | 'plural'>): string {

@@ -68,6 +68,7 @@ export function crdOf(api: ResourceConfig, versions: readonly CrdVersion[]): Kub
           openAPIV3Schema: {
             type: 'object',
             description: api.description,
+            required: spec.required ? ['spec'] : undefined,
             properties: {
               apiVersion: { type: 'string' },
               kind: { type: 'string' },

@@ -31,6 +31,8 @@ export interface ApiPlan extends ApiListing {
   webhooks?: JsonObject[];
   dependencies?: Dependency[];
   requiredCrds?: RequiredCrd[];
+  /** What its author should know. */
+  warnings?: string[];
 }
 
 export interface Permission {

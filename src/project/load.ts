@@ -18,5 +18,6 @@ export async function loadProject(folder: string, options: ChartOptions = {}): P
 export async function resolveProject(sources: ProjectSources, options: ChartOptions = {}): Promise<Project> {
   const charts = await openApiCharts(sources, options);
   const apis = sources.config.apis.map((api) => planApi(api, { chart: charts.get(crdNameOf(api))?.needs }));
+  for (const warning of apis.flatMap(({ warnings = [] }) => warnings)) options.progress?.warn(warning);
   return { ...sources, charts, apis };
 }

@@ -90,10 +90,18 @@ export const labelSelector = optionalFields({
   ),
 });
 
-export const policyRuleFields = {
+const policyRuleFields = {
   apiGroups: z.array(z.string()).optional(),
   resources: texts.optional(),
   resourceNames: texts.optional(),
   nonResourceURLs: texts.optional(),
   verbs: texts.min(1),
 };
+
+export const permissionScope = z.enum(['watched', 'own', 'cluster']);
+
+export const addedRule = fields({ ...policyRuleFields, scope: permissionScope.optional() }).refine(
+  ({ apiGroups, resources, nonResourceURLs, scope = 'cluster' }) =>
+    nonResourceURLs ? !apiGroups && !resources && scope === 'cluster' : apiGroups?.length && resources?.length,
+  "must have apiGroups ([''] is the core group) and resources, or else only nonResourceURLs in the scope cluster",
+);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import type { Allowance, HelmApi, IgnoredField, RemoteChart } from '../helm-api.ts';
+import type { Allowance, HelmApi, RemoteChart } from '../helm-api.ts';
 import { anyObject, dnsLabel, duration, fields, optionalFields, type Shape, text, textThat } from './fields.ts';
-import { resourceFields } from './resource.ts';
+import { ignoredField, resourceFields } from './resource.ts';
 
 const kinds = z.array(
   textThat(
@@ -21,12 +21,6 @@ const allowance = optionalFields({
   namespaces: z.array(textThat((name) => name === '*' || dnsLabel.safeParse(name).success, "a namespace's name or *")),
   lookupKinds: kinds,
 } satisfies Shape<Allowance>);
-
-const ignoredField = fields({
-  kind: text,
-  name: text.optional(),
-  path: textThat(/^\//, 'a JSON pointer such as /spec/replicas'),
-} satisfies Shape<IgnoredField>);
 
 export const helmApiCheck = fields({
   type: z.literal('helm'),

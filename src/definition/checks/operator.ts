@@ -8,30 +8,26 @@ import { crdNameOf } from '../resource.ts';
 import { apiCheck } from './apis.ts';
 import { deploymentCheck, metricsCheck } from './deployment.ts';
 import {
+  addedRule,
   dnsLabel,
   dnsSubdomain,
   fields,
   imageReference,
   imageRepository,
   optionalFields,
-  policyRuleFields,
   type Shape,
   texts,
   textThat,
 } from './fields.ts';
+import { webhookCheck } from './handlers.ts';
 import { type Mistake, mistake, mistakesOf } from './mistakes.ts';
 import { bundleCheck, listingCheck } from './packaging.ts';
-
-const addedRule = fields({ ...policyRuleFields, scope: z.enum(['watched', 'own', 'cluster']).optional() }).refine(
-  ({ apiGroups, resources, nonResourceURLs, scope = 'cluster' }) =>
-    nonResourceURLs ? !apiGroups && !resources && scope === 'cluster' : apiGroups?.length && resources?.length,
-  "must have apiGroups ([''] is the core group) and resources, or else only nonResourceURLs in the scope cluster",
-);
 
 const operatorCheck = fields({
   name: dnsLabel,
   repository: imageRepository.optional(),
   apis: z.array(apiCheck).min(1),
+  webhooks: z.array(webhookCheck).optional(),
   listing: listingCheck.optional(),
   installModes: z.array(z.enum(INSTALL_MODES)).min(1).optional(),
   minKubeVersion: textThat(parseVersion, 'three numbers without a v, such as 1.27.0').optional(),

@@ -59,13 +59,13 @@ const channel = textThat(/^[^\s,]+$/, 'a name without spaces or commas, such as 
 const edge = textThat(/^[A-Za-z\d][\w.+-]*$/, 'a version such as 1.2.0, or the full name of a bundle');
 const gvk = fields({ group: z.string(), version: apiVersion, kind: kindName });
 
-const dependency = z.union([
+export const dependency = z.union([
   fields({ package: dnsLabel, version: versionRange }),
   gvk,
   fields({ constraint: anyObject }),
 ]);
 
-const requiredCrd = fields({
+export const requiredCrd = fields({
   name: apiGroup,
   version: apiVersion,
   kind: kindName,

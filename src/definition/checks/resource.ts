@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { IgnoredField } from '../helm-api.ts';
 import type { Column, ResourceConfig } from '../resource.ts';
 import {
   apiGroup,
@@ -37,3 +38,9 @@ export const resourceFields = {
   singleton: z.boolean().optional(),
   finalizer: qualifiedName.optional(),
 } satisfies Shape<ResourceConfig>;
+
+export const ignoredField = fields({
+  kind: text,
+  name: text.optional(),
+  path: textThat(/^\//, 'a JSON pointer such as /spec/replicas'),
+} satisfies Shape<IgnoredField>);

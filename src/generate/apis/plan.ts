@@ -1,6 +1,7 @@
 import type { Api } from '../../definition/operator.ts';
 import type { ApiPlan } from '../model.ts';
 import { type ChartNeeds, planHelmApi } from './helm.ts';
+import { planTypedApi } from './typed.ts';
 
 /** What the project has read for an API. */
 export interface PlanInputs {
@@ -14,5 +15,7 @@ export function planApi(api: Api, { chart }: PlanInputs): ApiPlan {
     case 'helm':
       if (!chart) throw new Error(`The chart of ${api.kind} was not opened.`);
       return planHelmApi(api, chart);
+    case 'typed':
+      return planTypedApi(api);
   }
 }

@@ -1,0 +1,52 @@
+import type { Kind } from './kinds.ts';
+import type { PermissionScope } from './permissions.ts';
+
+/** A kind, and where it is used. */
+export interface KindAccess {
+  kind: Kind<unknown>;
+  /** `watched` unless given; for a cluster-scoped kind or API, always `cluster`. */
+  scope?: PermissionScope;
+}
+
+export interface ReadAccess extends KindAccess {
+  /** Only the objects of these names. */
+  names?: readonly string[];
+}
+
+export interface WriteAccess extends ReadAccess {
+  /** All three unless given. Kubernetes cannot limit `create` to names. */
+  verbs?: readonly ('create' | 'patch' | 'delete')[];
+}
+
+/** What handlers may touch. The operator's permissions follow from it, and anything else fails with the line to add. */
+export interface AccessConfig {
+  /** The kinds that are rendered or applied for a resource. They may also be read and deleted. */
+  owns?: readonly (Kind<unknown> | KindAccess)[];
+  /** The kinds that are only read. */
+  reads?: readonly (Kind<unknown> | ReadAccess)[];
+  /** The kinds whose objects are created, patched or deleted without being owned. They may also be read. */
+  writes?: readonly (Kind<unknown> | WriteAccess)[];
+}
+
+export type Action = 'read' | 'apply' | 'create' | 'patch' | 'delete';
+
+/** One entry of an `AccessConfig`, with its defaults filled in. */
+export interface Grant {
+  field: keyof AccessConfig;
+  kind: Kind<unknown>;
+  scope: PermissionScope;
+  names: readonly string[] | undefined;
+  actions: readonly Action[];
+}
+
+export function grantsOf(config: AccessConfig & Pick<Kind, 'scope'>): Grant[] {
+  return (['owns', 'reads', 'writes'] as const).flatMap((field) =>
+    (config[field] ?? []).map((entry): Grant => {
+      const access: WriteAccess = 'group' in entry ? { kind: entry } : entry;
+      const { kind, scope = 'watched', names, verbs = ['create', 'patch', 'delete'] } = access;
+      const everywhere = kind.scope === 'Cluster' || config.scope === 'Cluster';
+      const further = { owns: ['apply', 'delete'] as const, reads: [], writes: verbs }[field];
+      return { field, kind, scope: everywhere ? 'cluster' : scope, names, actions: ['read', ...further] };
+    }),
+  );
+}

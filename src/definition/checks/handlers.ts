@@ -1,0 +1,62 @@
+import * as z from 'zod';
+import type { ReadAccess, KindAccess, WriteAccess } from '../access.ts';
+import type { Schema } from '../schema.ts';
+import type { HandlerConfig } from '../typed-api.ts';
+import type { ValidatingWebhook } from '../webhooks.ts';
+import {
+  anyFunction,
+  apiVersion,
+  dnsLabel,
+  duration,
+  fields,
+  kindName,
+  labelSelector,
+  permissionScope,
+  type Shape,
+  texts,
+} from './fields.ts';
+
+export const schemaCheck = z.custom(
+  (value) => typeof (value as Partial<Schema> | undefined)?.['~standard']?.jsonSchema?.input === 'function',
+  "must be a schema that gives Standard JSON Schema, such as z.object({ … }) of zod 4.2 or later (not 'zod/mini')",
+);
+
+/** Not strict, since an API is a kind too. */
+const kind = z.looseObject({
+  group: z.string(),
+  version: apiVersion,
+  kind: kindName,
+  plural: dnsLabel.optional(),
+  scope: z.enum(['Namespaced', 'Cluster']).optional(),
+});
+
+const owned = { kind, scope: permissionScope.optional() } satisfies Shape<KindAccess>;
+const read = { ...owned, names: texts.min(1).optional() } satisfies Shape<ReadAccess>;
+const written = {
+  ...read,
+  verbs: z.array(z.enum(['create', 'patch', 'delete'])).optional(),
+} satisfies Shape<WriteAccess>;
+const accessList = (shape: z.ZodRawShape) => z.array(z.union([kind, fields(shape)])).optional();
+
+/** The checks of the fields that every API with handlers has. */
+export const handlerFields = {
+  owns: accessList(owned),
+  reads: accessList(read),
+  writes: accessList(written),
+  finalize: anyFunction.optional(),
+  timeout: duration.optional(),
+} satisfies Shape<HandlerConfig>;
+
+export const webhookCheck = fields({
+  type: z.literal('validating', 'must be set by validatingWebhook({ … })'),
+  name: dnsLabel,
+  kind,
+  operations: z
+    .array(z.enum(['CREATE', 'UPDATE', 'DELETE']))
+    .min(1)
+    .optional(),
+  selector: labelSelector.optional(),
+  failurePolicy: z.enum(['Fail', 'Ignore']).optional(),
+  reads: handlerFields.reads,
+  validate: anyFunction,
+} satisfies Shape<ValidatingWebhook>);

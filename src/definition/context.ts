@@ -1,0 +1,89 @@
+import type { KubeObject } from '../kube/objects.ts';
+import type { Content, Kind, Stored } from './kinds.ts';
+
+/** A custom resource as a handler sees it. Its `spec` has been through the schema, defaults included. */
+export interface Resource<Spec = unknown, Status = unknown> {
+  apiVersion: string;
+  kind: string;
+  metadata: KubeObject['metadata'] & { uid: string };
+  spec: Spec;
+  /** As the last pass left it. */
+  status: Partial<Status> & { observedGeneration?: number; conditions?: Condition[] };
+}
+
+export interface Condition {
+  type: string;
+  status: 'True' | 'False' | 'Unknown';
+  reason: string;
+  message: string;
+  lastTransitionTime: string;
+  observedGeneration?: number;
+}
+
+export interface OperatorInfo {
+  name: string;
+  version: string;
+  /** The namespace that it runs in. */
+  namespace: string;
+}
+
+export interface Place {
+  /** The resource's unless given; without one, the operator's. Cluster-scoped kinds ignore it. */
+  namespace?: string;
+}
+
+export interface ReadOptions extends Place {
+  /** Asks the API server instead of the cache, and does not follow later changes. */
+  live?: boolean;
+}
+
+/** Reads the cluster. In a pass, whatever was read is followed: its change, arrival or removal starts another pass. */
+export interface ReadContext {
+  readonly operator: OperatorInfo;
+  readonly log: Record<
+    'debug' | 'info' | 'warn' | 'error',
+    (message: string, fields?: Record<string, unknown>) => void
+  >;
+  /** Aborts when the handler's time is up, its resource is deleted, or the operator stops. */
+  readonly signal: AbortSignal;
+  /** Undefined if there is no such object, or the cluster does not serve the kind. */
+  get<T>(kind: Kind<T>, name: string, options?: ReadOptions): Promise<Stored<T> | undefined>;
+  /** The objects of one namespace, or with `*` of all that are declared, that have these labels. */
+  list<T>(kind: Kind<T>, options?: ReadOptions & { labels?: Record<string, string> }): Promise<Stored<T>[]>;
+  /** A Secret's decoded entries. Throws `Waiting` while it is missing. The values are masked in status, events and logs. */
+  secret(name: string, options?: ReadOptions): Promise<Record<string, string>>;
+  /** One entry. Throws `Waiting` while it is missing. */
+  secret(name: string, key: string, options?: ReadOptions): Promise<string>;
+}
+
+/** A JSON merge patch: maps are merged, lists are replaced, and `null` removes a field. */
+export type Patch<T> = T extends readonly unknown[]
+  ? T
+  : T extends object
+    ? { [K in keyof T]?: Patch<T[K]> | null }
+    : T;
+
+/** Also changes objects that the operator does not own. */
+export interface WriteContext extends ReadContext {
+  create<T>(kind: Kind<T>, content: NoInfer<Content<T>>): Promise<Stored<T>>;
+  patch<T>(kind: Kind<T>, name: string, patch: NoInfer<Patch<T>>, options?: Place): Promise<Stored<T>>;
+  /** Tells whether there was such an object. Its finalizers may keep it for a while. */
+  delete(kind: Kind<unknown>, name: string, options?: Place): Promise<boolean>;
+}
+
+/** One pass over one resource. */
+export interface Context<Status = unknown> extends WriteContext {
+  /**
+   * Applies and owns objects, as if `render` had returned them. One that is unchanged costs no request.
+   * A pass that completes deletes the objects that it did not apply.
+   */
+  apply(...objects: KubeObject[]): Promise<void>;
+  /** Sets these fields of the status and keeps the others. `undefined` removes one. */
+  setStatus(fields: Partial<Status>): void;
+  /** `reason` is one CamelCase word. Setting `Ready` replaces the one that is rolled up from the objects. */
+  setCondition(type: string, holds: boolean | 'Unknown', reason: string, message?: string): void;
+  removeCondition(type: string): void;
+  event(type: 'Normal' | 'Warning', reason: string, message: string): void;
+  /** Asks for another pass after these milliseconds or this duration, such as `90s`. The soonest request wins. */
+  requeueAfter(delay: number | string): void;
+}

@@ -1,0 +1,100 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import type { KubeObject } from '../kube/objects.ts';
+import type { AccessConfig } from './access.ts';
+import type { Dependency, RequiredCrd } from './bundle.ts';
+import type { Context, ReadContext, Resource, WriteContext } from './context.ts';
+import type { IgnoredField } from './helm-api.ts';
+import type { Kind } from './kinds.ts';
+import type { PermissionScope } from './permissions.ts';
+import type { ResourceConfig } from './resource.ts';
+import type { InputOf, OutputOf, Schema } from './schema.ts';
+import type { AdmissionContext, ValidatingWebhook, Verdict } from './webhooks.ts';
+
+type Eventually<T> = T | Promise<T>;
+
+/** Entries that are false or absent are skipped, so that `enabled && manifest(…)` works. */
+export type Rendered = readonly (KubeObject | false | null | undefined)[];
+
+/** A resource that is being admitted, and may have no UID or name yet. */
+export interface Candidate<Spec> {
+  metadata: Partial<KubeObject['metadata']>;
+  spec: Spec;
+}
+
+/** A further version of an API. What a conversion cannot express is kept in an annotation and comes back. */
+export interface OtherVersion<Own extends Schema = Schema, Main extends Schema = Schema> {
+  spec: Own;
+  /** The warning that its clients get. */
+  deprecated?: string;
+  toMain(spec: OutputOf<Own>): InputOf<Main>;
+  fromMain(spec: OutputOf<Main>): InputOf<Own>;
+}
+
+/** What every API with handlers may say. */
+export interface HandlerConfig<Spec = unknown, Status = unknown> extends AccessConfig {
+  /**
+   * Runs when the resource is deleted, before its objects go. Throw `Waiting` to keep it for longer.
+   * It must be safe to repeat. A `spec` that no longer fits the schema is passed as it is.
+   */
+  finalize?(resource: Resource<Spec, Status>, context: Context<Status>): Eventually<void>;
+  /** How long one handler may run, as a Go duration; `2m` unless given. */
+  timeout?: string;
+}
+
+export interface ApiConfig<
+  Spec extends Schema = Schema,
+  Status extends Schema = Schema,
+  Versions extends Record<string, Schema> = Record<string, Schema>,
+>
+  extends ResourceConfig, HandlerConfig<OutputOf<Spec>, InputOf<Status>> {
+  /** Gives the CRD, the handlers' types and the console's form. Without it the `spec` has no fields. */
+  spec?: Spec;
+  /** The fields of the status beside `conditions` and `observedGeneration`. */
+  status?: Status;
+  /** The objects that should exist. They are applied, owned, repaired, pruned and rolled up into `Ready`. */
+  render?(resource: Resource<OutputOf<Spec>, InputOf<Status>>, context: ReadContext): Eventually<Rendered>;
+  /** Runs after what `render` gave is applied. A throw sets `Ready` to False and is retried with growing waits. */
+  reconcile?(resource: Resource<OutputOf<Spec>, InputOf<Status>>, context: Context<InputOf<Status>>): Eventually<void>;
+  /** Runs once the resource is gone, if the operator is running then. A failure is logged and not retried. */
+  afterDelete?(resource: Resource<OutputOf<Spec>, InputOf<Status>>, context: WriteContext): Eventually<void>;
+  /** Runs on the leader before the API's first pass, and is retried until it succeeds. */
+  start?(context: WriteContext): Eventually<void>;
+  /** A defaulting webhook: gives the `spec` to store when one is created or changed. */
+  defaults?(
+    resource: Candidate<InputOf<Spec>>,
+    context: AdmissionContext<Candidate<InputOf<Spec>>>,
+  ): Eventually<InputOf<Spec>>;
+  /** A validating webhook, for a `spec` that is created or changed. The schema's own refinements are checked first. */
+  validate?(
+    resource: Candidate<OutputOf<Spec>>,
+    context: AdmissionContext<Candidate<OutputOf<Spec>>>,
+  ): Eventually<Verdict>;
+  /** Further served versions by name, converted by a webhook. `version` is the main one: it is stored and handled. */
+  versions?: { [Name in keyof Versions]: OtherVersion<Versions[Name], NoInfer<Spec>> };
+  /** Webhooks on other kinds that belong with this API. */
+  webhooks?: readonly ValidatingWebhook[];
+  /** Fields of its objects that others may change. */
+  ignore?: readonly IgnoredField[];
+  /** Further rules that the operator needs for this API, such as those of a Role that it renders. */
+  permissions?: readonly (PolicyRule & { scope?: PermissionScope })[];
+  /** What OLM must install for this API. */
+  dependencies?: readonly Dependency[];
+  requiredCrds?: readonly RequiredCrd[];
+}
+
+export interface TypedApi extends ApiConfig {
+  readonly type: 'typed';
+}
+
+type Nothing = Schema<Record<never, never>, Record<never, never>>;
+
+/** An API whose behaviour is written in TypeScript. The result is also a `Kind`, for other APIs to read or own. */
+export function api<
+  Spec extends Schema = Nothing,
+  Status extends Schema = Nothing,
+  Versions extends Record<string, Schema> = Record<never, never>,
+>(
+  config: ApiConfig<Spec, Status, Versions>,
+): TypedApi & Kind<{ spec: InputOf<Spec>; status?: Resource<unknown, InputOf<Status>>['status'] }> {
+  return { ...(config as ApiConfig), type: 'typed' };
+}

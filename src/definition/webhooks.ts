@@ -1,0 +1,49 @@
+import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
+import type { KubeObject } from '../kube/objects.ts';
+import type { AccessConfig } from './access.ts';
+import type { OperatorInfo, ReadContext } from './context.ts';
+import type { Kind, Stored } from './kinds.ts';
+
+export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
+
+/** A request that is being admitted. Reads are never cached, and default to the request's namespace. */
+export interface AdmissionContext<T = KubeObject> extends ReadContext {
+  readonly operator: OperatorInfo & {
+    /** As whom the operator's own requests arrive, such as `system:serviceaccount:shop:shop-operator`. */
+    username: string;
+  };
+  readonly operation: Operation;
+  readonly user: { username: string; groups: string[] };
+  /** The stored object, unless it is being created. */
+  readonly old: T | undefined;
+  readonly dryRun: boolean;
+  /** Shows a warning to the client, whether or not the request is refused. */
+  warn(message: string): void;
+}
+
+/** The reasons for a refusal. None admits the request. */
+export type Verdict = string | readonly string[] | undefined | void;
+
+export interface ValidatingWebhookConfig<T = KubeObject> extends Pick<AccessConfig, 'reads'> {
+  /** A lower-case word that no other webhook of the operator has. */
+  name: string;
+  /** Writes to its subresources, such as `status`, are not seen. */
+  kind: Kind<T>;
+  /** `CREATE` and `UPDATE` unless given. */
+  operations?: readonly Operation[];
+  /** Only objects with these labels, before or after the request. */
+  selector?: LabelSelector;
+  /** Whether requests are refused (`Fail`, unless given) or admitted while the operator does not answer. */
+  failurePolicy?: 'Fail' | 'Ignore';
+  /** For a deletion, `object` is the stored one. */
+  validate(object: Stored<T>, context: AdmissionContext<Stored<T>>): Verdict | Promise<Verdict>;
+}
+
+export interface ValidatingWebhook extends ValidatingWebhookConfig<unknown> {
+  readonly type: 'validating';
+}
+
+/** A check of requests for any kind, to list under `webhooks` of an operator or an API. */
+export function validatingWebhook<T = KubeObject>(config: ValidatingWebhookConfig<T>): ValidatingWebhook {
+  return { ...config, type: 'validating' };
+}
