@@ -4,3 +4,4 @@ export type { Context, ReadContext, Resource, WriteContext } from './definition/
 export { type Kind, kinds, manifest } from './definition/kinds.ts';
 export { api, type ApiConfig } from './definition/typed-api.ts';
 export { type AdmissionContext, validatingWebhook } from './definition/webhooks.ts';
+export { Failure, Waiting } from './runtime/failure.ts';

@@ -1,18 +1,25 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { namesOf } from '../definition/defaults.ts';
-import type { OperatorConfig } from '../definition/operator.ts';
+import type { Api, OperatorConfig } from '../definition/operator.ts';
 import { type Stage, STAGE_FILE } from '../definition/stage.ts';
+import { Controller } from '../runtime/controller.ts';
 import { runProcess } from '../runtime/process.ts';
+import type { Runtime } from '../runtime/runtime.ts';
 import { helmController } from './helm/controller.ts';
+import { typedReconciler } from './typed/reconciler.ts';
 
 /** The entry of a staged operator. It never returns. */
 export function main(definition: OperatorConfig, folder: string): Promise<never> {
   const stage = JSON.parse(readFileSync(join(folder, STAGE_FILE), 'utf8')) as Stage;
+  const controllerOf = (runtime: Runtime, api: Api) =>
+    api.type === 'helm'
+      ? helmController(runtime, api, stage, folder)
+      : new Controller(runtime, api, () => typedReconciler(runtime, api));
   return runProcess({
     name: definition.name,
     version: stage.version,
     leaseName: namesOf(definition).lease,
-    prepare: async (runtime) => () => definition.apis.map((api) => helmController(runtime, api, stage, folder)),
+    prepare: async (runtime) => () => definition.apis.map((api) => controllerOf(runtime, api)),
   });
 }

@@ -1,4 +1,6 @@
-import type { ResourceConfig } from './resource.ts';
+import type { Context, Resource } from './context.ts';
+import type { IgnoredField, ResourceConfig } from './resource.ts';
+import type { HandlerConfig } from './typed-api.ts';
 
 /** A chart that is not in the project. `opwright.lock` pins its digest. */
 export interface RemoteChart {
@@ -18,16 +20,9 @@ export interface Allowance {
   lookupKinds?: string[];
 }
 
-/** A field that is set when its object is created and belongs to others from then on. */
-export interface IgnoredField {
-  kind: string;
-  /** Every object of the kind unless given. */
-  name?: string;
-  /** A JSON pointer such as `/spec/replicas`, in which `*` stands for any key or list item. */
-  path: string;
-}
+type Values = Record<string, unknown>;
 
-export interface HelmApiConfig extends ResourceConfig {
+export interface HelmApiConfig extends ResourceConfig, HandlerConfig<Values, Values> {
   /** A folder or archive, relative to `operator.ts`, or a remote chart. */
   chart: string | RemoteChart;
   /** Values that lie over the chart's defaults and under each resource's `spec`. `null` removes a default. */
@@ -50,6 +45,10 @@ export interface HelmApiConfig extends ResourceConfig {
   hookTimeout?: string;
   /** Whether the chart's `crds/` are kept up to date (`update`, unless given), only created, or left to others. */
   crds?: 'update' | 'create' | 'skip';
+  /** Runs in every pass before the release is looked at. While it throws, Helm does not run. */
+  beforeRelease?(resource: Resource<Values, Values>, context: Context<Values>): void | Promise<void>;
+  /** Runs in every pass in which the release is deployed and its objects are ready. */
+  afterRelease?(resource: Resource<Values, Values>, context: Context<Values>): void | Promise<void>;
 }
 
 export interface HelmApi extends HelmApiConfig {

@@ -37,6 +37,15 @@ export interface Column {
   priority?: number;
 }
 
+/** A field that is set when its object is created and belongs to others from then on. */
+export interface IgnoredField {
+  kind: string;
+  /** Every object of the kind unless given. */
+  name?: string;
+  /** A JSON pointer such as `/spec/replicas`, in which `*` stands for any key or list item. */
+  path: string;
+}
+
 export function kindOf({ group, version, kind }: Pick<ResourceConfig, 'group' | 'version' | 'kind'>): KindRef {
   return { apiVersion: group ? `${group}/${version}` : version, kind };
 }

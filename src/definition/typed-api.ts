@@ -3,10 +3,9 @@ import type { KubeObject } from '../kube/objects.ts';
 import type { AccessConfig } from './access.ts';
 import type { Dependency, RequiredCrd } from './bundle.ts';
 import type { Context, ReadContext, Resource, WriteContext } from './context.ts';
-import type { IgnoredField } from './helm-api.ts';
 import type { Kind } from './kinds.ts';
 import type { PermissionScope } from './permissions.ts';
-import type { ResourceConfig } from './resource.ts';
+import type { IgnoredField, ResourceConfig } from './resource.ts';
 import type { InputOf, OutputOf, Schema } from './schema.ts';
 import type { AdmissionContext, ValidatingWebhook, Verdict } from './webhooks.ts';
 

@@ -1,5 +1,6 @@
 import type { ResourceConfig } from '../definition/resource.ts';
 import { describe, refOf } from '../kube/objects.ts';
+import { Waiting } from './failure.ts';
 import { parseBoolean, PAUSED_ANNOTATION } from './names.ts';
 import type { Managed, Pass } from './pass.ts';
 import type { Reconciler } from './reconciler.ts';
@@ -40,7 +41,7 @@ export async function perform(step: Step, pass: Pass, reconciler: Reconciler, ap
   status.removeCondition('Paused');
   switch (step.action) {
     case 'reconcile':
-      await reconciler.reconcile(pass);
+      await reconciler.reconcile(pass).catch(waiting(pass));
       return true;
     case 'refuse': {
       const message = `Only one ${api.kind} may exist, and ${describe(refOf(step.first))} came first.`;
@@ -50,7 +51,7 @@ export async function perform(step: Step, pass: Pass, reconciler: Reconciler, ap
     }
     case 'finalize':
       status.setCondition('Ready', false, 'Deleting', 'The resource is being deleted.');
-      if ((await reconciler.finalize(pass)) === 'waiting') return true;
+      if ((await reconciler.finalize(pass).catch(waiting(pass))) === 'waiting') return true;
       await pass.holdFinalizer(false);
       return false;
     case 'release':
@@ -59,4 +60,16 @@ export async function perform(step: Step, pass: Pass, reconciler: Reconciler, ap
     case 'nothing':
       return false;
   }
+}
+
+/** For `.catch()`: turns a `Waiting` into the status that it asks for. */
+function waiting(pass: Pass): (error: unknown) => 'waiting' {
+  return (error) => {
+    if (!(error instanceof Waiting)) throw error;
+    if (pass.status.condition('Ready')?.message !== error.message)
+      pass.log.info(error.message, { reason: error.reason });
+    pass.status.setCondition('Ready', false, error.reason, error.message);
+    if (error.retryAfter !== undefined) pass.requeueAfter(error.retryAfter);
+    return 'waiting';
+  };
 }

@@ -1,3 +1,5 @@
+import { parseDuration } from '../base/time.ts';
+
 /** Ends a pass. `reason` and `message` become the resource's `Ready` condition, so neither may hold a secret. */
 export class Failure extends Error {
   readonly reason: string;
@@ -9,6 +11,29 @@ export class Failure extends Error {
     this.reason = reason;
     this.final = options.final ?? false;
   }
+}
+
+/**
+ * Ends a pass without counting as an error: `Ready` becomes False with this reason, and nothing is pruned. The next
+ * pass comes when the resource, its objects or something that was read changes, or after `retryAfter`.
+ */
+export class Waiting extends Error {
+  readonly reason: string;
+  /** In milliseconds. */
+  readonly retryAfter: number | undefined;
+
+  constructor(reason: string, message: string, options: { retryAfter?: number | string } = {}) {
+    super(message);
+    this.reason = reason;
+    this.retryAfter = options.retryAfter === undefined ? undefined : millisecondsIn(options.retryAfter);
+  }
+}
+
+/** A delay that is given in milliseconds or as a Go duration. */
+export function millisecondsIn(delay: number | string): number {
+  const ms = typeof delay === 'string' ? parseDuration(delay) : delay;
+  if (ms !== undefined && !Number.isNaN(ms)) return Math.max(ms, 0);
+  throw new RangeError(`"${delay}" is no delay. Give milliseconds, or a duration such as 90s or 1h30m.`);
 }
 
 const [FIRST_RETRY_MS, LAST_RETRY_MS] = [1000, 600_000];

@@ -2,6 +2,9 @@
 export const OPERATOR_LABEL = 'opwright.dev/operator';
 /** On the same objects: the UID of the resource that they were made for. */
 export const OWNER_LABEL = 'opwright.dev/owner';
+/** On objects that handlers applied: their resource as `Kind/namespace/name`, and a digest of what was applied. */
+export const RESOURCE_ANNOTATION = 'opwright.dev/resource';
+export const DIGEST_ANNOTATION = 'opwright.dev/digest';
 export const PAUSED_ANNOTATION = 'opwright.dev/paused';
 export const DEFAULT_FINALIZER = 'opwright.dev/finalizer';
 

@@ -11,6 +11,8 @@ export interface Address {
 
 export interface Options {
   cluster: ClusterOptions;
+  /** Where the operator runs, if not in the namespace of its credentials. */
+  ownNamespace?: string;
   /** Empty for all. */
   namespaces: string[];
   /** Narrows every API to the resources with these labels, so that several processes can share the work. */
@@ -80,6 +82,7 @@ export function parseOptions(args: readonly string[], env: NodeJS.ProcessEnv): O
 
   return {
     cluster: { kubeconfig: flags.kubeconfig, context: flags.context },
+    ownNamespace: env.POD_NAMESPACE || undefined,
     namespaces: [...new Set((env.WATCH_NAMESPACE ?? '').split(',').map((name) => name.trim()))].filter(Boolean),
     selector: flags.selector,
     concurrency: concurrency === undefined ? undefined : Number(concurrency),

@@ -32,6 +32,7 @@ export class Pass {
   readonly idle: Idle;
   requeueMs: number | undefined;
   readonly #parts: PassParts;
+  #pinned = false;
   #saving: Promise<unknown> = Promise.resolve();
 
   constructor(resource: Managed, parts: PassParts) {
@@ -78,8 +79,15 @@ export class Pass {
     return (this.#saving = this.#saving.then(save, save));
   }
 
+  /** Adds our finalizer, and keeps it for this pass whatever else is asked. Does nothing during a deletion. */
+  async pinFinalizer(): Promise<void> {
+    this.#pinned = !this.resource.metadata.deletionTimestamp;
+    if (this.#pinned) await this.holdFinalizer(true);
+  }
+
   /** Adds or removes our finalizer, writing only if that changes something. */
-  async holdFinalizer(hold: boolean): Promise<void> {
+  async holdFinalizer(wanted: boolean): Promise<void> {
+    const hold = wanted || this.#pinned;
     const { client, finalizers: ours, signal } = this.#parts;
     let resource = this.#parts.current();
     for (let attempt = 1; resource?.metadata.uid === this.resource.metadata.uid; attempt++) {

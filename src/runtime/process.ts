@@ -28,7 +28,13 @@ export async function runProcess(operator: Operator): Promise<never> {
   try {
     const options = parseOptions(process.argv.slice(2), process.env);
     const client = new KubeClient(loadClusterConfig(options.cluster), `${operator.name}/${operator.version}`);
-    runtime = createRuntime({ name: operator.name, options, client, signal: stopping.signal });
+    runtime = createRuntime({
+      name: operator.name,
+      version: operator.version,
+      options,
+      client,
+      signal: stopping.signal,
+    });
     await operate(operator, runtime);
     runtime.log.info('operator stopped');
     process.exit(0);

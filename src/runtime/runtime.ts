@@ -6,12 +6,16 @@ import { createMetrics, type Metrics } from './metrics.ts';
 import { OwnedObjects } from './objects/owned.ts';
 import { PodProblems } from './objects/pod-problems.ts';
 import type { Options } from './options.ts';
+import { RelatedObjects } from './related.ts';
 import { Watches } from './watches.ts';
 
 /** What all the APIs of one process share. */
 export interface Runtime {
   /** The operator's name. */
   name: string;
+  version: string;
+  /** The namespace that it runs in. */
+  namespace: string;
   options: Options;
   client: KubeClient;
   /** Aborts when the operator stops. */
@@ -21,10 +25,11 @@ export interface Runtime {
   events: Events;
   watches: Watches;
   owned: OwnedObjects;
+  related: RelatedObjects;
   podProblems: PodProblems;
 }
 
-export function createRuntime(parts: Pick<Runtime, 'name' | 'options' | 'client' | 'signal'>): Runtime {
+export function createRuntime(parts: Pick<Runtime, 'name' | 'version' | 'options' | 'client' | 'signal'>): Runtime {
   const { name, options, client, signal } = parts;
   setMaxListeners(0, signal);
   const log = createLog(options.log);
@@ -35,10 +40,12 @@ export function createRuntime(parts: Pick<Runtime, 'name' | 'options' | 'client'
   const owned = new OwnedObjects(watches, name, options.namespaces);
   return {
     ...parts,
+    namespace: options.ownNamespace ?? client.namespace,
     log,
     metrics,
     watches,
     owned,
+    related: new RelatedObjects(client, watches, (uid) => owned.notify(uid, 'urgent')),
     events: new Events(client, log),
     podProblems: new PodProblems(watches, owned, signal),
   };

@@ -4,6 +4,7 @@ import { crdNameOf } from '../../definition/resource.ts';
 import type { Stage } from '../../definition/stage.ts';
 import { Controller } from '../../runtime/controller.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
+import { withHooks } from '../typed/hooks.ts';
 import { createHelmServices, type HelmServices } from './job.ts';
 import { HelmReconciler } from './reconciler.ts';
 
@@ -19,5 +20,7 @@ export function helmController(runtime: Runtime, api: HelmApi, stage: Stage, fol
   };
   const services = servicesByRuntime.get(runtime) ?? createHelmServices(runtime);
   servicesByRuntime.set(runtime, services);
-  return new Controller(runtime, api, (controller) => new HelmReconciler(services, api, chart, controller));
+  return new Controller(runtime, api, (controller) =>
+    withHooks(runtime, api, new HelmReconciler(services, api, chart, controller)),
+  );
 }

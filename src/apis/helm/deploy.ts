@@ -8,7 +8,7 @@ import type { Job } from './job.ts';
 import { needsFinalizer, notePlaces, type Reach, reachOf, refusalIn, trackReach } from './reach.ts';
 import { recordRef, type Revision } from './records/history.ts';
 import { markedFailed, type Release, releaseIn } from './records/release.ts';
-import { Redactor } from './redact.ts';
+import { Redactor } from '../../runtime/redact.ts';
 import type { Slot } from './slots.ts';
 import type { Plan } from './state.ts';
 import { encodeValues, integerArguments } from './values/encode.ts';

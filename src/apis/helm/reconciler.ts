@@ -17,7 +17,7 @@ import { type Inputs, inputsOf } from './inputs.ts';
 import type { HelmServices, Job } from './job.ts';
 import { needsFinalizer } from './reach.ts';
 import type { Revision, Site } from './records/history.ts';
-import { isSensitiveKey } from './redact.ts';
+import { isSensitiveKey } from '../../runtime/redact.ts';
 import { type Claim, claimOn, planFor } from './state.ts';
 import { type DeployedRelease, deployedReleaseOf, reportDeployed, reportFailure } from './status.ts';
 import { uninstall } from './uninstall.ts';

@@ -9,7 +9,7 @@ import { discard, loadRelease } from './deploy.ts';
 import type { Job } from './job.ts';
 import { placesOf, reachOf, trackReach } from './reach.ts';
 import type { Revision } from './records/history.ts';
-import { Redactor } from './redact.ts';
+import { Redactor } from '../../runtime/redact.ts';
 
 /** Removes a release whose resource is being deleted. `history` is empty if the release is not this resource's. */
 export async function uninstall(job: Job, history: readonly Revision[]): Promise<'done' | 'waiting'> {

@@ -9,7 +9,7 @@ import { asHelmApplies, type Placed, placeObjects } from './objects.ts';
 import { reachOf, refusalIn, trackReach } from './reach.ts';
 import type { Revision } from './records/history.ts';
 import { checksumOf } from './records/release.ts';
-import { Redactor } from './redact.ts';
+import { Redactor } from '../../runtime/redact.ts';
 
 /** What stays in memory of a deployed revision. The objects themselves are read from its record when one has drifted. */
 export interface Inventory {

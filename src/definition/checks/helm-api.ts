@@ -1,6 +1,17 @@
 import * as z from 'zod';
 import type { Allowance, HelmApi, RemoteChart } from '../helm-api.ts';
-import { anyObject, dnsLabel, duration, fields, optionalFields, type Shape, text, textThat } from './fields.ts';
+import {
+  anyFunction,
+  anyObject,
+  dnsLabel,
+  duration,
+  fields,
+  optionalFields,
+  type Shape,
+  text,
+  textThat,
+} from './fields.ts';
+import { handlerFields } from './handlers.ts';
 import { ignoredField, resourceFields } from './resource.ts';
 
 const kinds = z.array(
@@ -25,6 +36,9 @@ const allowance = optionalFields({
 export const helmApiCheck = fields({
   type: z.literal('helm'),
   ...resourceFields,
+  ...handlerFields,
+  beforeRelease: anyFunction.optional(),
+  afterRelease: anyFunction.optional(),
   chart: z.union([text, remoteChart]),
   values: anyObject.optional(),
   overrideValues: z.record(text, z.string()).optional(),

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { IgnoredField } from '../helm-api.ts';
-import type { Column, ResourceConfig } from '../resource.ts';
+import type { Column, IgnoredField, ResourceConfig } from '../resource.ts';
 import {
   apiGroup,
   apiVersion,

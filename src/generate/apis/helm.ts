@@ -2,6 +2,7 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import type { JsonObject } from '../../base/json.ts';
 import type { HelmApi } from '../../definition/helm-api.ts';
 import type { Column } from '../../definition/resource.ts';
+import { accessPermissions } from '../access.ts';
 import { crdOf } from '../crd.ts';
 import { valuesDescriptors } from '../descriptors.ts';
 import type { ApiPlan, Permission } from '../model.ts';
@@ -55,7 +56,7 @@ export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
   return {
     api,
     crd: crdOf(api, versions),
-    permissions: [...releasePermissions(api), ...crdPermissions(api, chart), ...templatePermissions(api, chart)],
+    permissions: [...releasePermissions(api), ...crdPermissions(api, chart), ...templatePermissions(api, chart), ...accessPermissions(api, api.kind)],
     images: chart.images,
     helperMemory: helmMemory(chart.bytes),
     specDescriptors: valuesDescriptors(spec),

@@ -1,5 +1,5 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
-import type { IgnoredField } from '../../definition/helm-api.ts';
+import type { IgnoredField } from '../../definition/resource.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { type KubeObject, refOf } from '../../kube/objects.ts';
 import type { Runtime } from '../runtime.ts';
@@ -50,6 +50,7 @@ export async function applyOwned(
     });
   });
   owned.offer(applied);
+  runtime.related.offer(applied);
   return applied;
 }
 

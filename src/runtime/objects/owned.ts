@@ -4,7 +4,7 @@ import type { Cache } from '../../kube/cache.ts';
 import { groupOf, type KindRef, type KubeObject, type ObjectRef } from '../../kube/objects.ts';
 import { hasReadiness, whyNotReady } from '../../kube/readiness.ts';
 import { formatSelector } from '../../kube/selectors.ts';
-import { OPERATOR_LABEL, OWNER_LABEL } from '../names.ts';
+import { DIGEST_ANNOTATION, OPERATOR_LABEL, OWNER_LABEL } from '../names.ts';
 import type { Watches } from '../watches.ts';
 import { appliedFields, type FieldSet } from './managed-fields.ts';
 
@@ -20,6 +20,8 @@ export interface Owned extends ObjectRef {
   dependent: boolean;
   /** A Helm hook, or an object that asks to outlive its release. */
   role: 'hook' | 'kept' | undefined;
+  /** Of what was applied, if a handler applied it and not Helm. */
+  digest: string | undefined;
   deleting: boolean;
   notReady: string | undefined;
   /** Selects the pods of a workload that is not ready. */
@@ -87,7 +89,8 @@ export class OwnedObjects {
   }
 
   #cacheKey({ apiVersion, kind, namespace }: KindRef & { namespace?: string }): string {
-    return `${groupOf(apiVersion)}/${kind}/${this.#everywhere ? '' : (namespace ?? '')}`;
+    const wide = `${groupOf(apiVersion)}/${kind}/`;
+    return this.#everywhere || this.#caches.has(wide) ? wide : wide + (namespace ?? '');
   }
 
   #changed(now: Owned | undefined, before: Owned | undefined): void {
@@ -128,6 +131,7 @@ export class OwnedObjects {
       fields: held ? this.#shared(JSON.stringify(withoutOwners(held))) : '',
       dependent: ownerReferences?.some((reference) => reference.uid === owner) ?? false,
       role: roleOf(annotations),
+      digest: annotations?.[DIGEST_ANNOTATION],
       deleting: deletionTimestamp !== undefined,
       notReady,
       pods: isRecord(selector) ? formatSelector(selector as LabelSelector) || undefined : undefined,

@@ -1,6 +1,6 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
 import { dig, isRecord, records } from '../../base/json.ts';
-import type { IgnoredField } from '../../definition/helm-api.ts';
+import type { IgnoredField } from '../../definition/resource.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { childrenOf, type FieldSet, isEmpty, keyIn } from './managed-fields.ts';
 

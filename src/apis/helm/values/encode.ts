@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../base/json.ts';
 import { childrenOf } from '../../../runtime/objects/managed-fields.ts';
-import { isSensitiveKey } from '../redact.ts';
+import { isSensitiveKey } from '../../../runtime/redact.ts';
 
 /** JSON that Helm's YAML reader takes unchanged: it would refuse or fold some characters that JSON leaves bare. */
 export function encodeValues(values: JsonObject): string {

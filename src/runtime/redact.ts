@@ -1,6 +1,6 @@
-import { isRecord } from '../../base/json.ts';
-import type { KubeObject } from '../../kube/objects.ts';
-import { childrenOf } from '../../runtime/objects/managed-fields.ts';
+import { isRecord } from '../base/json.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { childrenOf } from './objects/managed-fields.ts';
 
 const SENSITIVE_KEY =
   /pass|pwd|secret|token|credential|private|licen[cs]e|auth|(?:api|access|signing|encryption).?key|^key$/i;

@@ -1,0 +1,59 @@
+import { messageOf } from '../../base/errors.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { Failure, Waiting } from '../../runtime/failure.ts';
+import type { Idle } from '../../runtime/queue.ts';
+import type { Scope } from './client.ts';
+
+/** After this a handler gives up its worker, so that hung ones cannot take them all. */
+const SLOW_MS = 3000;
+
+export interface CallOptions {
+  /** The handler's name, for messages. */
+  name: string;
+  timeoutMs: number;
+  idle?: Idle;
+}
+
+/**
+ * Calls an author's handler. It ends on time whatever the handler does, and then the handler's context is dead.
+ * What it throws comes out as a `Failure` or `Waiting` with no Secret's value in it.
+ */
+export async function callHandler<T>(
+  scope: Scope,
+  { name, timeoutMs, idle }: CallOptions,
+  handler: (scope: Scope) => T | Promise<T>,
+): Promise<T> {
+  scope.signal.throwIfAborted();
+  const call = new AbortController();
+  const forward = () => call.abort(scope.signal.reason);
+  const expire = () => call.abort(new Failure('Timeout', `${name} did not finish within ${timeoutMs / 1000} s.`));
+  const aborted = new Promise<never>((_resolve, reject) => (call.signal.onabort = () => reject(call.signal.reason)));
+  const outcome = Promise.race([aborted, (async () => handler({ ...scope, signal: call.signal }))()]);
+  const timers = [
+    setTimeout(expire, Math.min(timeoutMs, 2 ** 31 - 1)),
+    setTimeout(() => void idle?.(() => outcome.catch(() => {})), SLOW_MS),
+  ];
+  scope.signal.addEventListener('abort', forward);
+  try {
+    return await outcome;
+  } catch (error) {
+    throw explain(scope, name, error);
+  } finally {
+    timers.forEach(clearTimeout);
+    scope.signal.removeEventListener('abort', forward);
+    call.abort(OVER);
+  }
+}
+
+const OVER = new Error('The handler has returned, and its context may no longer be used. Await each call.');
+
+function explain({ redactor, log, signal }: Scope, name: string, error: unknown): Error {
+  const message = redactor.redact(messageOf(error));
+  if (error instanceof Waiting) return new Waiting(error.reason, message, { retryAfter: error.retryAfter });
+  if (error instanceof Failure) return new Failure(error.reason, message, { final: error.final });
+  if (hasStatus(error, 403)) return new Failure('Forbidden', message);
+  if (!signal.aborted && error instanceof Error && error.name !== 'ApiError') {
+    log.error(`${name} threw`, { stack: redactor.redact(error.stack ?? message) });
+  }
+  return new Failure('ReconcileError', message);
+}
