@@ -56,7 +56,12 @@ export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
   return {
     api,
     crd: crdOf(api, versions),
-    permissions: [...releasePermissions(api), ...crdPermissions(api, chart), ...templatePermissions(api, chart), ...accessPermissions(api, api.kind)],
+    permissions: [
+      ...releasePermissions(api),
+      ...crdPermissions(api, chart),
+      ...templatePermissions(api, chart),
+      ...accessPermissions(api, api.kind),
+    ],
     images: chart.images,
     helperMemory: helmMemory(chart.bytes),
     specDescriptors: valuesDescriptors(spec),
