@@ -65,6 +65,7 @@ export function writeFileAtomic(path: string, content: string | Uint8Array, mode
   const target = behindLinks(path);
   const draft = siblingOf(target);
   try {
+    if (isSpecial(path)) return writeFileSync(path, content);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(draft, content, { mode: mode ?? statSync(path, { throwIfNoEntry: false })?.mode });
     renameSync(draft, target);
@@ -79,6 +80,7 @@ export async function writeStreamAtomic(path: string, content: AsyncIterable<Uin
   const target = behindLinks(path);
   const draft = siblingOf(target);
   try {
+    if (isSpecial(path)) return await writeFile(path, content);
     mkdirSync(dirname(path), { recursive: true });
     await writeFile(draft, content);
     renameSync(draft, target);
@@ -115,6 +117,11 @@ export function formatBytes(bytes: number): string {
 /** A rename onto a link would replace the link, and not the file that the user meant. */
 function behindLinks(path: string): string {
   return existsSync(path) && statSync(path).isFile() ? realpathSync(path) : path;
+}
+
+/** A pipe or a device, such as /dev/stdout, which must be written to and never replaced. */
+function isSpecial(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === false;
 }
 
 function siblingOf(path: string): string {

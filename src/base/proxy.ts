@@ -1,6 +1,7 @@
 import { Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent, type AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
+import { UserError } from './errors.ts';
 
 /** The proxy for a URL by the rules of Go, which kubectl and Helm follow: NO_PROXY takes domains, addresses and CIDRs. */
 export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
@@ -32,6 +33,14 @@ function excepts(entry: string, host: string, port: string): boolean {
 /** A keep-alive agent for one server. TLS settings belong on each request, where they also reach a tunnelled one. */
 export async function agentFor(url: URL, proxy = proxyFor(url)): Promise<HttpAgent> {
   const options: AgentOptions = { keepAlive: true, maxFreeSockets: 16 };
+  if (proxy && !(URL.canParse(proxy) && /^https?:/i.test(proxy))) {
+    // The address is not shown, since it may hold a password.
+    throw new UserError({
+      code: 'proxy/invalid',
+      message: `The proxy for ${url.host} is not an http:// or https:// address.`,
+      fix: 'Correct HTTPS_PROXY, HTTP_PROXY or the proxy-url of the kubeconfig, or add the host to NO_PROXY.',
+    });
+  }
   if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
   return url.protocol === 'https:' ? new HttpsAgent(options) : new HttpAgent(options);
 }

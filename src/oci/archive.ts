@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { createTarPacker } from 'modern-tar';
 import { writeStreamAtomic } from '../base/files.ts';
 import { hostPlatform } from '../base/programs/known.ts';
@@ -48,5 +47,5 @@ export async function writeArchive(
     controller.finalize();
   };
   pack().catch((error: unknown) => controller.error(error));
-  await writeStreamAtomic(path, Readable.fromWeb(readable));
+  await writeStreamAtomic(path, readable);
 }

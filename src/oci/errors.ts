@@ -52,6 +52,15 @@ export function unreachable(host: string, cause: unknown): RegistryError {
   });
 }
 
+export function proxyRefused(host: string, status: number): RegistryError {
+  return new RegistryError({
+    code: 'registry/proxy-refused',
+    message: `The proxy refused the way to ${host} (HTTP ${status}).`,
+    fix: 'Check HTTPS_PROXY and the login in it, have the host allowed there, or add the host to NO_PROXY.',
+    tries: PASSING_STATUSES.has(status) ? TRIES : 1,
+  });
+}
+
 export function badAnswer(subject: string, what: string, tries = 1): RegistryError {
   return new RegistryError({
     code: 'registry/bad-answer',

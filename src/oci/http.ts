@@ -1,12 +1,12 @@
-import { type Agent, type IncomingHttpHeaders, type IncomingMessage, request as httpRequest } from 'node:http';
+import { type Agent, type IncomingHttpHeaders, request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { pipeline } from 'node:stream/promises';
 import type { SecureContext } from 'node:tls';
 import { UserError } from '../base/errors.ts';
 import { formatBytes } from '../base/files.ts';
 import { agentFor, proxyFor } from '../base/proxy.ts';
 import { parseDuration } from '../base/time.ts';
-import { badAnswer, stalled, unreachable } from './errors.ts';
+import { badAnswer } from './errors.ts';
+import { Exchange } from './exchange.ts';
 import type { Blob } from './image.ts';
 import { trustFor } from './trust.ts';
 
@@ -37,7 +37,6 @@ export interface Response {
 const MAX_REDIRECTS = 10;
 const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
 const DEFAULT_TIMEOUT = '20s';
-const LARGE_UPLOAD_BYTES = 1024 * 1024;
 
 export function isLoopback({ hostname }: URL): boolean {
   return /^(?:(?:.*\.)?localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
@@ -119,69 +118,6 @@ export class Http {
       headers: { 'user-agent': 'opwright', ...length, ...headers },
       rejectUnauthorized: !insecure,
     });
-
-    // A socket's own timeout would miss a proxy that never opens the tunnel, since there is no socket yet.
-    let failure: unknown;
-    let timer: NodeJS.Timeout | undefined;
-    const { promise: answered, resolve, reject } = deferred<IncomingMessage>();
-    const fail = (error: unknown) => {
-      failure ??= error instanceof UserError || signal?.aborted ? error : unreachable(url.host, error);
-      finish();
-      reject(failure);
-    };
-    const expectMovement = (ms = this.#timeoutMs) => {
-      clearTimeout(timer);
-      if (!finished) timer = setTimeout(() => fail(stalled(url.host, ms)), ms);
-    };
-    const abort = () => fail(signal?.reason);
-    let finished = false;
-    const finish = (reusable = false) => {
-      finished = true;
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', abort);
-      if (!reusable) outgoing.destroy();
-    };
-    signal?.addEventListener('abort', abort);
-    outgoing.on('error', fail).on('response', resolve);
-    expectMovement();
-
-    const timeoutMs = this.#timeoutMs;
-    async function* upload() {
-      for await (const chunk of body?.open() ?? []) {
-        // In slices, so that a slow line still shows movement.
-        for (let at = 0; at < chunk.length; at += 65_536) {
-          expectMovement();
-          yield chunk.subarray(at, at + 65_536);
-        }
-      }
-      // The system's buffers have yet to drain, and a registry then hashes and moves the blob before it answers.
-      if (body && body.size > LARGE_UPLOAD_BYTES) expectMovement(timeoutMs * 3);
-    }
-    if (body) pipeline(upload, outgoing).catch(fail);
-    else outgoing.end();
-
-    const incoming = await answered;
-    async function* download() {
-      try {
-        expectMovement();
-        for await (const chunk of incoming) {
-          expectMovement();
-          yield chunk as Uint8Array;
-        }
-      } catch (error) {
-        fail(error);
-        throw failure;
-      } finally {
-        finish(incoming.complete && outgoing.writableEnded);
-      }
-    }
-    return { url, status: incoming.statusCode ?? 0, headers: incoming.headers, body: download() };
+    return { url, ...(await new Exchange(outgoing, { host: url.host, timeoutMs: this.#timeoutMs, signal }).run(body)) };
   }
-}
-
-function deferred<T>() {
-  let resolve!: (value: T) => void;
-  let reject!: (reason: unknown) => void;
-  const promise = new Promise<T>((...settlers) => ([resolve, reject] = settlers));
-  return { promise, resolve, reject };
 }

@@ -225,6 +225,33 @@ describe('credentials', () => {
   });
 });
 
+describe('a proxy', () => {
+  const through = (HTTPS_PROXY: string) =>
+    resolveDigest(clientOf({ HTTPS_PROXY, OPWRIGHT_REGISTRY_TIMEOUT: '500ms' }), 'registry.test/app');
+
+  test.each([
+    {
+      name: 'refuses',
+      answer: 'HTTP/1.1 403 Forbidden\r\n\r\n',
+      says: 'The proxy refused the way to registry.test (HTTP 403)',
+    },
+    { name: 'never answers', answer: '', says: 'stalled' },
+  ])('that $name is told from a refused login', async ({ answer, says }) => {
+    const { server, host } = await listen(() => {});
+    server.on('connect', (_request, socket) => {
+      socket.on('error', () => {}).write(answer);
+      setTimeout(() => socket.destroy(), 5000).unref();
+    });
+    await expect(through(host)).rejects.toThrow(says);
+  });
+
+  test('of another kind is refused without showing its password', async () => {
+    await expect(through('socks5://user:hunter2@127.0.0.1:1')).rejects.toThrow(
+      /^The proxy for registry.test is not an http:\/\/ or https:\/\/ address.$/,
+    );
+  });
+});
+
 describe.skipIf(lacksRegistry())('a registry elsewhere, behind a proxy', () => {
   /** The proxy joins every tunnel to the local registry, so the name registry.test is never looked up. */
   async function behindProxy(tls: boolean) {

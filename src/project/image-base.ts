@@ -1,4 +1,4 @@
-import { codeOf, messageOf, UserError } from '../base/errors.ts';
+import { UserError } from '../base/errors.ts';
 import type { Files } from '../base/files.ts';
 import { PLATFORMS } from '../definition/image.ts';
 import { formatPlatform, type Image } from '../oci/image.ts';
@@ -34,16 +34,19 @@ export interface BaseOptions {
   lock?: Lock;
 }
 
-async function openLocked(client: RegistryClient, base: string, lock?: Lock) {
+async function openLocked(client: RegistryClient, base: string, flag: string, lock?: Lock) {
   const pin = parseReference(base).digest ? undefined : lock?.images?.[base];
   try {
     return await openImage(client, pin ? `${base}@${pin}` : base);
   } catch (cause) {
-    if (!pin || !['registry/not-found', 'image/bad-reference'].includes(codeOf(cause) ?? '')) throw cause;
+    if (!(cause instanceof UserError)) throw cause;
+    const stale = pin && ['registry/not-found', 'image/bad-reference'].includes(cause.code);
     throw new UserError({
-      code: 'image/stale-pin',
-      message: `${LOCK_FILE} pins ${base} to a digest that cannot be had. ${messageOf(cause)}`,
-      fix: `Run \`opwright build --refresh\` to drop the old pins, or take that line out of ${LOCK_FILE}.`,
+      code: cause.code,
+      message: `Cannot get the base image ${base}${pin ? `, as ${LOCK_FILE} pins it` : ''}. ${cause.message}`,
+      fix: stale
+        ? `Run \`opwright build --refresh\` to drop the old pins, or take that line out of ${LOCK_FILE}.`
+        : `${cause.fix} Or name another image with ${flag}.`,
       cause,
     });
   }
@@ -53,9 +56,9 @@ async function openLocked(client: RegistryClient, base: string, lock?: Lock) {
 export async function pullBase(
   client: RegistryClient,
   base: string,
-  { platforms, lock }: BaseOptions,
+  { platforms, lock, flag }: BaseOptions & { flag: '--base' | '--opm-image' },
 ): Promise<{ digest: string; images: Image[]; lock: Lock }> {
-  const { digest, variants } = await openLocked(client, base, lock);
+  const { digest, variants } = await openLocked(client, base, flag, lock);
   const offered = variants.map(({ platform }) => formatPlatform(platform));
   // In a fixed order, so that the order of a list does not change the digest.
   const wanted = PLATFORMS.filter((platform) => platforms?.includes(platform) ?? true);
@@ -65,7 +68,7 @@ export async function pullBase(
     throw new UserError({
       code: 'image/no-platform',
       message: `${base} has no image for ${missing.join(', ')}. It has: ${offered.join(', ') || 'none'}.`,
-      fix: 'Choose another base image, or name other platforms with --platform.',
+      fix: `Name another image with ${flag}, or other platforms with --platform.`,
     });
   }
   const images = await Promise.all(chosen.map((variant) => variant.pull()));

@@ -27,7 +27,7 @@ export async function buildCatalogImage(
   options: BaseOptions & { opmImage?: string },
 ): Promise<{ artifact: Artifact; lock: Lock }> {
   const { opmImage = DEFAULT_OPM_IMAGE } = options;
-  const { images: bases, lock } = await pullBase(client, opmImage, options);
+  const { images: bases, lock } = await pullBase(client, opmImage, { ...options, flag: '--opm-image' });
   // No cache is shipped: only the base's own opm can make one that it accepts. It builds one in /tmp as it starts.
   const layer = await createLayer('opwright: catalog', underFolder('configs', files), { configs: 0o755, tmp: 0o1777 });
   const images = [];

@@ -39,7 +39,7 @@ export async function buildOperatorImage(
 ): Promise<OperatorImage> {
   const { base = project.config.image?.base ?? DEFAULT_BASE, platforms = project.config.image?.platforms } = options;
   const { progress, signal } = client;
-  const { digest, images: bases, lock } = await pullBase(client, base, { ...options, platforms });
+  const { digest, images: bases, lock } = await pullBase(client, base, { ...options, platforms, flag: '--base' });
   const targets = await Promise.all(bases.map(async (image) => ({ image, node: await nodeIn(image, base) })));
   const architectures = bases.map(({ config }) => config.architecture);
   const charts = [...project.charts.values()].map(({ chart }) => chart.metadata);

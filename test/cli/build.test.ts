@@ -24,11 +24,12 @@ describe.skipIf(lacksRegistry())('build', () => {
     scratch(demoProject('1.0.0', fields));
 
   /** Tiny files stand in for Helm unless `env` says otherwise, which spares compressing the real one. */
-  function build(cwd: string, args: string[], env = {}) {
+  function run(cwd: string, args: string[], env = {}) {
     const helms = scratch({ amd64: elfFor('amd64'), s390x: elfFor('s390x') });
     const named = { OPWRIGHT_HELM_AMD64: join(helms, 'amd64'), OPWRIGHT_HELM_S390X: join(helms, 's390x') };
-    return opwright(['build', ...args], { cwd, env: { ...registry.env, ...named, ...env } });
+    return opwright(args, { cwd, env: { ...registry.env, ...named, ...env } });
   }
+  const build = (cwd: string, args: string[], env = {}) => run(cwd, ['build', ...args], env);
 
   test('pushes an index with Helm for each platform, and then kilobytes for a new version', async () => {
     const cwd = project();
@@ -103,6 +104,22 @@ describe.skipIf(lacksRegistry())('build', () => {
     expect(code).toBe(1);
     expect(stderr).toContain(`error: The base image ${unfit} (linux/amd64) ${says}`);
     expect(['image.tar', 'opwright.lock'].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
+  });
+
+  test("rebuilds a published version's image, but puts no other under its tag", async () => {
+    const cwd = project();
+    const opm = await pushStandIn(registry, 'opm', STAND_INS.opm);
+    const repository = `${registry.host}/published`;
+    const released = await run(cwd, ['release', '--push', '--repository', repository, '--opm-image', opm]);
+    expect(released.code, released.stderr).toBe(0);
+    const args = ['--push', '--image', `${repository}:v1.0.0`];
+    expect((await build(cwd, args)).stderr).toContain('Sent 0 B');
+
+    writeFiles(cwd, { 'chart/values.yaml': 'edited: true' });
+    expect(await build(cwd, args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('published releases/1.0.0'),
+    });
   });
 
   test('says whose password was wrong', async () => {

@@ -6,7 +6,7 @@ import { formatPlatform } from '../../oci/image.ts';
 import { parseTarget, pushArtifact } from '../../oci/push.ts';
 import { pinReference } from '../../oci/reference.ts';
 import { buildOperatorImage } from '../../project/image-operator.ts';
-import { checkPushTarget } from '../../project/image-target.ts';
+import { checkPushTarget, checkTagIsFree } from '../../project/image-target.ts';
 import { loadProject } from '../../project/load.ts';
 import { LOCK_FILE, updateLock } from '../../project/lock.ts';
 import { stageFiles } from '../../project/stage.ts';
@@ -49,6 +49,7 @@ async function build(flags: BuildFlags): Promise<void> {
     buildOperatorImage(client, project, await stageFiles(project), options),
   );
   terminal.info(`Built for ${artifact.images.map(({ config }) => formatPlatform(config)).join(', ')}.`);
+  if (flags.push) await checkTagIsFree(client, project, image, artifact.root.digest);
   const { out } = flags;
   if (out) await terminal.step(`Writing ${out}`, () => writeArchive(artifact, image, out, signal));
   if (flags.sbom) writeFileAtomic(flags.sbom, sbom);

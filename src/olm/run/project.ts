@@ -5,7 +5,7 @@ import { bundleFiles } from '../../generate/bundle.ts';
 import { pushArtifact } from '../../oci/push.ts';
 import { pinReference } from '../../oci/reference.ts';
 import { buildOperatorImage } from '../../project/image-operator.ts';
-import { checkPushTarget } from '../../project/image-target.ts';
+import { checkPushTarget, checkTagIsFree } from '../../project/image-target.ts';
 import { loadProject, type Project } from '../../project/load.ts';
 import { predecessor } from '../../project/release/cut.ts';
 import { readReleases } from '../../project/release/store.ts';
@@ -53,6 +53,7 @@ async function buildImage(session: Session, project: Project, name: string, opti
   const { artifact } = await stage(session, `Building ${name}`, async () =>
     buildOperatorImage(registry, project, await stageFiles(project), { base, platforms, lock: project.lock }),
   );
+  await checkTagIsFree(registry, project, name, artifact.root.digest);
   const push = () => stage(session, "Pushing the operator's image", () => pushArtifact(registry, artifact, name));
   // By its digest, or a node would keep running the image that it pulled under this tag before.
   return { image: pinReference(name, artifact.root.digest), push };
