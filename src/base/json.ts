@@ -47,3 +47,11 @@ export function mergeDeep(...layers: readonly (JsonObject | undefined)[]): JsonO
   }
   return Object.fromEntries(merged);
 }
+
+/** JSON that Go's YAML reader takes unchanged. It would refuse or fold some characters that JSON leaves bare. */
+export function jsonAsYaml(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

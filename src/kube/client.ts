@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { ListMeta } from 'kubernetes-types/meta/v1.js';
 import { UserError } from '../base/errors.ts';
+import { jsonAsYaml } from '../base/json.ts';
 import { type ClusterConfig, type ClusterOptions, loadClusterConfig } from './config.ts';
 import { apiPath, Discovery } from './discovery.ts';
 import { ApiError, ignoring } from './errors.ts';
@@ -99,7 +100,7 @@ export class KubeClient {
       method,
       path: pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path,
       headers: { accept, ...(body !== undefined && { 'content-type': contentType }) },
-      body: body === undefined ? undefined : JSON.stringify(body),
+      body: body === undefined ? undefined : contentType.endsWith('yaml') ? jsonAsYaml(body) : JSON.stringify(body),
       signal,
       silenceMs,
     });

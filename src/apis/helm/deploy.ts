@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../base/json.ts';
+import { jsonAsYaml, type JsonObject } from '../../base/json.ts';
 import { keyOf } from '../../kube/objects.ts';
 import { Failure } from '../../runtime/failure.ts';
 import { removeOwned } from '../../runtime/objects/remove.ts';
@@ -11,7 +11,7 @@ import { markedFailed, type Release, releaseIn } from './records/release.ts';
 import { Redactor } from '../../runtime/redact.ts';
 import type { Slot } from './slots.ts';
 import type { Plan } from './state.ts';
-import { encodeValues, integerArguments } from './values/encode.ts';
+import { integerArguments } from './values/integers.ts';
 
 export interface Deployed {
   release: Release;
@@ -52,7 +52,7 @@ export async function deploy(
     return callHelm(job, {
       command,
       args: [...flags, ...integerArguments(values), '--', site.name, chart.path],
-      input: encodeValues(values),
+      input: jsonAsYaml(values),
       slot,
       admit,
     });

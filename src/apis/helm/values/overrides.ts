@@ -2,10 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../../../base/errors.ts';
-import { dig, isRecord, type JsonObject } from '../../../base/json.ts';
+import { dig, isRecord, jsonAsYaml, type JsonObject } from '../../../base/json.ts';
 import { parseYaml } from '../../../base/yaml.ts';
 import { errorIn, execHelm } from '../process.ts';
-import { encodeValues } from './encode.ts';
 
 /** helm-operator's `overrideValues` with `$VARIABLES` expanded and then Go templates run. */
 export async function resolveOverrides(
@@ -38,7 +37,7 @@ async function runTemplates(
       'results:{{ range .Values.templates }}\n- {{ tpl . $ | b64enc | quote }}{{ end }}\n',
     );
     const result = await execHelm(['template', chart, '--values=-'], {
-      input: encodeValues({ templates: templates.map(([, text]) => inline(text)) }),
+      input: jsonAsYaml({ templates: templates.map(([, text]) => inline(text)) }),
     });
     if (result.code !== 0) {
       const message = `A template in overrideValues fails: ${errorIn(result)}`;

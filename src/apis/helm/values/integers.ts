@@ -1,14 +1,5 @@
-import type { JsonObject } from '../../../base/json.ts';
 import { childrenOf } from '../../../runtime/objects/managed-fields.ts';
 import { isSensitiveKey } from '../../../runtime/redact.ts';
-
-/** JSON that Helm's YAML reader takes unchanged: it would refuse or fold some characters that JSON leaves bare. */
-export function encodeValues(values: JsonObject): string {
-  return JSON.stringify(values).replace(
-    /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}
 
 /**
  * Helm reads every number in a values file as a float, which templates print as `1e+06` from a million on. Only `--set`
