@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cluster } from '../support/cluster-operator.ts';
 import { client, eventually, freshGroup, freshNamespace, sandbox } from '../support/cluster.ts';
-import { decoded, editByHand, shopOperator } from '../support/shop.ts';
+import { crdOf, decoded, editByHand, shopOperator } from '../support/shop.ts';
 
 const widgets = freshGroup();
 const widget = {
@@ -21,25 +21,7 @@ let shops;
 const settled = [];
 
 beforeAll(async () => {
-  const crd = await cluster.apply({
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: `widgets.${widgets}` },
-    spec: {
-      group: widgets,
-      scope: 'Namespaced',
-      names: { kind: 'Widget', plural: 'widgets' },
-      versions: [
-        {
-          name: 'v1',
-          served: true,
-          storage: true,
-          schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
-        },
-      ],
-    },
-  });
-  await cluster.waitFor(crd, 'Established');
+  await cluster.waitFor(await cluster.apply(crdOf(widgets, 'Widget')), 'Established');
   const add = [
     { apiGroups: [widgets], resources: ['widgets'], verbs: ['*'] },
     {

@@ -100,7 +100,7 @@ export function shopAt(group, metadata) {
     events: async () =>
       (
         await client.list({ apiVersion: 'v1', kind: 'Event' }, { namespace, fieldSelector: 'involvedObject.kind=Shop' })
-      ).map(({ reason, message }) => `${reason}: ${message}`),
+      ).map(({ reason, message }) => [reason, message].join(': ')),
     /** Waits until `Ready` is False for the current spec with a message like this. */
     notReady: (pattern) =>
       eventually(async () => {
@@ -136,3 +136,20 @@ export function editByHand(ref, patch, type = 'merge') {
 }
 
 export const decoded = (secret, key) => Buffer.from(secret.data[key], 'base64').toString();
+
+export function crdOf(
+  group,
+  kind,
+  openAPIV3Schema: object = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+) {
+  const plural = `${kind.toLowerCase()}s`;
+  const versions = [
+    { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema }, subresources: { status: {} } },
+  ];
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+  };
+}

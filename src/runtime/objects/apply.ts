@@ -26,16 +26,8 @@ export async function applyOwned(
   const applied = await apply().catch(async (error: unknown) => {
     // After an edited port number, or a `value` turned `valueFrom`, ours and theirs together are invalid.
     // Once theirs is ours, the apply removes it.
-    const held = hasStatus(error, 422) && live && appliedFields(live, manager);
-    const ways = held ? compareFields(body, held).lost.map(({ parent }) => parent) : [];
-    const claimed =
-      live &&
-      claimFields(
-        live,
-        manager,
-        ({ operation }) => operation === 'Update',
-        ways.filter((way) => way.length > 1),
-      );
+    const ways = hasStatus(error, 422) && live ? editedParts(body, live, manager) : [];
+    const claimed = live && claimFields(live, manager, ({ operation }) => operation === 'Update', ways);
     if (!live || !claimed) throw error;
     await setManagedFields(runtime, live, claimed, signal);
     return apply().catch(async (again: unknown) => {
@@ -66,4 +58,14 @@ export function setManagedFields(
     { metadata: { managedFields, resourceVersion: live.metadata.resourceVersion } },
     { signal },
   );
+}
+
+/** Where in a field set to look for an edit that took fields from us: in a list that we lost whole, else beside them. */
+function editedParts(wanted: KubeObject, live: KubeObject, manager: string): string[][] {
+  const held = appliedFields(live, manager);
+  return (held ? compareFields(wanted, held).lost : [])
+    .map(({ parent, path, value }) =>
+      typeof value === 'object' && typeof path.at(-1) === 'string' ? [...parent, `f:${path.at(-1)}`] : parent,
+    )
+    .filter((way) => way.length > 1);
 }

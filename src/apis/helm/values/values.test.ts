@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { integerArguments } from './integers.ts';
+import { resolveOverrides, valuesAtPaths } from './overrides.ts';
+
+test.each([
+  [{ 'a.b': 'false', 'a.c': '1' }, { a: { b: 'false', c: '1' } }],
+  [{ 'labels.app\\.io/name': 'x' }, { labels: { 'app.io/name': 'x' } }],
+  [{ 'env[1].name': 'x' }, { env: [null, { name: 'x' }] }],
+  [{ list: '{a,b\\,c}' }, { list: ['a', 'b,c'] }],
+  [{ noProxy: 'a,b' }, { noProxy: 'a,b' }],
+])('overrides %j are the values %j', (overrides, values) => {
+  expect(valuesAtPaths(overrides)).toEqual(values);
+});
+
+test('variables in overrides are expanded, and an unset one is empty', async () => {
+  expect(await resolveOverrides({ a: '$A-${B}-$C.' }, { A: '1', B: '2' })).toEqual({ a: '1-2-.' });
+});
+
+test('only large integers under harmless keys become arguments', () => {
+  const values = { small: 5, float: 1e6 + 0.5, 'a.b': [{ size: 2e6 }], password: 12_345_678, 'x,y': 3e6 };
+  expect(integerArguments(values)).toEqual(['--set=a\\.b[0].size=2000000']);
+});

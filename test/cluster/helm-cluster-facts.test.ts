@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { toYamlStream } from '../../src/base/yaml.ts';
+import { cluster } from '../support/cluster-operator.ts';
+import { client, eventually, freshGroup } from '../support/cluster.ts';
+import { crdOf, shopAt, shopOperator } from '../support/shop.ts';
+
+const text = { type: 'string' };
+
+test('H19: crds/ are updated before the templates that need them, and outlive the resource', async () => {
+  const gadgets = freshGroup();
+  const version = (fields, spec) => ({
+    'chart/crds/all.yaml': toYamlStream([
+      crdOf(gadgets, 'Gadget', { type: 'object', properties: { spec: { type: 'object', properties: fields } } }),
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'beside-the-crds' } },
+    ]),
+    'chart/templates/gadget.yaml': JSON.stringify({
+      apiVersion: `${gadgets}/v1`,
+      kind: 'Gadget',
+      metadata: { name: 'shop' },
+      spec,
+    }),
+  });
+  const first = await shopOperator({ files: version({ size: text }, { size: 'small' }) });
+  const shop = await first.createReady();
+  await first.operator.stop();
+
+  const files = version({ size: text, colour: text }, { size: 'small', colour: 'red' });
+  const cautious = await shopOperator({ group: first.group, files, api: { crds: 'create' } });
+  await shop.notReady(/Gadget .*colour.*forbids updating/);
+  await cautious.operator.stop();
+
+  await shopOperator({ group: first.group, files });
+  const gadget = { apiVersion: `${gadgets}/v1`, kind: 'Gadget', name: 'shop', namespace: shop.namespace };
+  await cluster.waitFor(gadget, ({ spec }) => spec.colour === 'red');
+  await shop.ready();
+  await cluster.delete(shop.ref);
+  await eventually(async () => expect(await cluster.get(gadget)).toBeUndefined());
+  expect(await cluster.get(crdOf(gadgets, 'Gadget'))).toBeDefined();
+});
+
+test('H20: an object that waits for an API appears with no edit when that API does', async () => {
+  const monitors = freshGroup();
+  const monitor = { apiVersion: `${monitors}/v1`, kind: 'Monitor', metadata: { name: 'shop' } };
+  const template = `{{- if .Capabilities.APIVersions.Has "${monitors}/v1" }}\n${toYamlStream([monitor])}{{- end }}\n`;
+  const shops = await shopOperator({ files: { 'chart/templates/monitor.yaml': template } });
+  const shop = await shops.createReady();
+  await cluster.apply(crdOf(freshGroup(), 'Unrelated'));
+  await cluster.apply(crdOf(monitors, 'Monitor'));
+  await cluster.waitFor({ ...monitor, metadata: { name: 'shop', namespace: shop.namespace } }, Boolean);
+  await shop.ready();
+  expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
+});
+
+test('B2: pods use the RELATED_IMAGE variables, and overrideValues beat the spec', async () => {
+  const mirrored = (name) => `mirror.test/${name}@sha256:${'a'.repeat(64)}`;
+  const overrideValues = { greeting: '$GREETING,again', 'claim.size': '{{ ("$SIZES" | split ":")._1 }}' };
+  const env = {
+    RELATED_IMAGE_SHOP: mirrored('shop'),
+    RELATED_IMAGE_HELPER: mirrored('helper'),
+    GREETING: 'hi',
+    SIZES: '1Gi:7Gi',
+  };
+  const shops = await shopOperator({ api: { overrideValues }, options: { env } });
+  const shop = await shops.createReady({ greeting: 'ignored', hook: 'post-install', claim: { enabled: true } });
+  const container = async (kind, suffix?) => (await shop.get(kind, suffix)).spec.template.spec.containers[0];
+  await client.delete(shop.child('Deployment'));
+  await cluster.waitFor(shop.child('Deployment'));
+  expect(await container('Deployment')).toMatchObject({
+    image: mirrored('shop'),
+    args: [`--helper=${mirrored('helper')}`],
+  });
+  expect((await container('Job', '-hook')).image).toBe(mirrored('helper'));
+  expect((await shop.get('ConfigMap')).data.greeting).toBe('hi,again');
+  expect((await shop.get('PersistentVolumeClaim')).spec.resources.requests.storage).toBe('7Gi');
+  expect(await shop.events()).toContainEqual(expect.stringMatching(/^OverrideValuesInUse: .*greeting to "hi,again"/));
+
+  const own = shopAt(shops.group, { name: 'own', namespace: shop.namespace });
+  await own.create({ image: 'example.test/shop:nightly' });
+  await own.ready();
+  expect((await own.get('Deployment')).spec.template.spec.containers[0].image).toBe('example.test/shop:nightly');
+});
