@@ -47,8 +47,7 @@ test('H20: an object that waits for an API appears with no edit when that API do
   await cluster.apply(crdOf(freshGroup(), 'Unrelated'));
   await cluster.apply(crdOf(monitors, 'Monitor'));
   await cluster.waitFor({ ...monitor, metadata: { name: 'shop', namespace: shop.namespace } }, Boolean);
-  await shop.ready();
-  expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
+  await eventually(async () => expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']));
 });
 
 test('B2: pods use the RELATED_IMAGE variables, and overrideValues beat the spec', async () => {
