@@ -1,0 +1,103 @@
+import { createCipheriv } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { scratch } from '../../test/support/cli.ts';
+import { webChart, webDefinition, webProject } from '../../test/support/web-project.ts';
+import { packageRoot } from '../base/package.ts';
+import { adviceOn } from './advice.ts';
+import { loadProject } from './load.ts';
+import { readLock, updateLock } from './lock.ts';
+import { readSources } from './sources.ts';
+import { stageFiles } from './stage.ts';
+
+const WITH_ZOD = `import * as z from 'zod';\nimport { tier } from './lib/tier.ts';\nz.string().parse(tier);\n${webDefinition()}`;
+
+test('operator.ts may import zod and its own modules before anything is installed', async () => {
+  const folder = scratch({ ...webProject(), 'operator.ts': WITH_ZOD, 'lib/tier.ts': "export const tier: string = 'a';" });
+  const { config, modules } = await readSources(folder);
+  expect(config.name).toBe('web');
+  expect(modules.sort()).toEqual([join(folder, 'lib/tier.ts'), join(folder, 'operator.ts')]);
+});
+
+test.each([
+  ['a syntax error', { 'operator.ts': 'const a = 1;\nconst = 2;' }, /^operator\.ts:2:7: Expected identifier/],
+  ['a missing package', { 'operator.ts': "import 'left-pad';" }, /^operator\.ts:1:8: Could not resolve "left-pad"/],
+  ['no default export', { 'operator.ts': 'export const a = 1;' }, /does not export a definition/],
+  ['a wrong field', { 'operator.ts': webDefinition({ nmae: 'a' }) }, /^operator\.ts: nmae is not a field/],
+  ['a version that is not semver', { 'package.json': '{"version": "1.2"}' }, /has the version "1\.2"/],
+  ['a broken package.json', { 'package.json': '{' }, /package\.json is not JSON/],
+  ['a sample that is no object', { 'samples/a.yaml': 'replicaCount: 2' }, /Document 1 of .*a\.yaml is not a Kubernetes object/],
+  ['a missing icon', { 'operator.ts': webDefinition({ listing: { icon: 'a.png' } }) }, /a\.png, which is not a file/],
+  ['a missing manifest', { 'operator.ts': webDefinition({ bundle: { manifests: ['a.yaml'] } }) }, /a\.yaml does not exist/],
+  ['a lock of a later format', { 'opwright.lock': 'lockVersion: 2' }, /has format 2/],
+  ['a damaged lock', { 'opwright.lock': 'lockVersion: 1\ncharts: {a: 1}' }, /damaged at charts\.a/],
+])('%s is a clear error', async (_name, files, message) => {
+  await expect(readSources(scratch({ ...webProject(), ...files }))).rejects.toMatchObject({
+    name: 'UserError',
+    message: expect.stringMatching(message),
+  });
+});
+
+test('samples read the same with a byte order mark, CRLF, several documents and a List', async () => {
+  const sample = (name) => `{apiVersion: shop.example.com/v1, kind: Web, metadata: {name: ${name}}}`;
+  const folder = scratch({
+    ...webProject(),
+    'package.json': '\uFEFF{"version": "1.2.0"}\r\n',
+    'samples/a.yaml': `\uFEFF---\r\n${sample('a')}\r\n---\r\n# nothing\r\n---\r\n${sample('b')}\r\n`,
+    'samples/b.yml': `kind: List\nitems: [${sample('c')}]`,
+    'samples/kustomization.yaml': 'resources: [a.yaml]',
+  });
+  expect((await readSources(folder)).samples.map(({ metadata }) => metadata.name)).toEqual(['a', 'b', 'c']);
+});
+
+test('the lock keeps entries that this version does not know', () => {
+  const folder = scratch({ 'opwright.lock': 'lockVersion: 1\nlater: {a: 1}\n' });
+  updateLock(folder, (lock) => ({ ...lock, helm: { version: '4.2.0' } }));
+  expect(readLock(folder)).toEqual({ later: { a: 1 }, helm: { version: '4.2.0' } });
+  expect(readFileSync(join(folder, 'opwright.lock'), 'utf8')).toContain('lockVersion: 1\n');
+});
+
+test('advises on a tight memory limit, an idle removal and a sample of a mistyped kind', async () => {
+  const config = {
+    deployment: { resources: { limits: { memory: '128Mi' } } },
+    permissions: { remove: [{ apiGroups: ['apps'], resources: ['deployment'] }] },
+  };
+  const sample = '{apiVersion: shop.example.com/v1, kind: Wob, metadata: {name: a}}';
+  expect(adviceOn(await loadProject(scratch({ ...webProject(config), 'samples/a.yaml': sample })))).toEqual([
+    expect.stringContaining('may need 512Mi'),
+    expect.stringContaining('permissions.remove[0] removes nothing'),
+    expect.stringContaining('The sample Wob a'),
+  ]);
+});
+
+describe('B6 (c): the release record', () => {
+  const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(900_000));
+  const load = (files) => loadProject(scratch({ ...webProject(), ...webChart('chart', files) }));
+
+  test('fails with its size, the limit and the largest files if it passes 1 MiB', async () => {
+    await expect(load({ 'docs/tour.gif': noise })).rejects.toThrow(/about 1\.2 MiB.*at most 1 MiB.*docs\/tour\.gif \(1\.2 MiB\)/);
+  });
+
+  test('does not count what compresses, or what lies in a subchart', async () => {
+    const files = { 'plain.txt': 'a'.repeat(2_000_000), 'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0', 'charts/sub/tour.gif': noise };
+    expect((await load(files)).charts.size).toBe(1);
+  });
+});
+
+describe('a stage', () => {
+  test('has the same bytes wherever the project lies, and carries no zod', async () => {
+    const lazy = { 'lazy.cjs': 'exports.a = 1;', 'operator.ts': `await import('./lazy.cjs');\n${webDefinition()}` };
+    const deeper = Object.entries({ ...webProject(), ...lazy }).map(([path, content]) => [`a/b/${path}`, content]);
+    const folders = [scratch({ ...webProject(), ...lazy }), join(scratch(Object.fromEntries(deeper)), 'a/b')];
+    const [first, second] = await Promise.all(folders.map(async (folder) => stageFiles(await loadProject(folder))));
+    const code = first.files.get('operator.mjs');
+    expect(second.files.get('operator.mjs') === code).toBe(true);
+    expect([packageRoot(), folders[0], 'ZodError'].filter((text) => code.includes(text))).toEqual([]);
+    expect(JSON.parse(first.files.get('operator.json'))).toMatchObject({
+      version: '1.2.0',
+      charts: { 'webs.shop.example.com': { name: 'web-shop', images: { RELATED_IMAGE_WEB: 'example.com/web:1' } } },
+    });
+    expect(first.files.has('charts/webs.shop.example.com/templates/web.yaml')).toBe(true);
+  });
+});
