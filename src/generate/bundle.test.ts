@@ -51,18 +51,25 @@ test("B5: the Deployment's name and selector are the same in the next version", 
   const next = webOperator({ deployment: { labels: { 'app.kubernetes.io/version': '2.0.0' } } });
   const [then] = installOf({ ...next, version: '2.0.0' }).deployments;
   expect([then.name, then.spec.selector]).toEqual([now.name, now.spec.selector]);
-  expect(then.spec.template.metadata.labels).toMatchObject({ 'app.kubernetes.io/version': '2.0.0', ...now.spec.selector.matchLabels });
+  expect(then.spec.template.metadata.labels).toMatchObject({
+    'app.kubernetes.io/version': '2.0.0',
+    ...now.spec.selector.matchLabels,
+  });
 });
 
 test('the memory limit grows with the chart, and never lies below a request', () => {
-  const limit = (...given) => parseQuantity(podOf(webOperator(...given)).containers[0].resources.limits.memory) / 1024 ** 2;
+  const limit = (...given) =>
+    parseQuantity(podOf(webOperator(...given)).containers[0].resources.limits.memory) / 1024 ** 2;
   expect(limit()).toBe(512);
   expect(limit({}, {}, { bytes: 6 * 1024 ** 2 })).toBeGreaterThanOrEqual(1024);
   expect(limit({ deployment: { resources: { requests: { memory: '2Gi' } } } })).toBe(2048);
 });
 
 test("the author's flags and variables replace generated ones of the same name", () => {
-  const deployment = { args: ['--leader-election-id=old', '--zap-devel'], env: [{ name: 'WATCH_NAMESPACE', value: 'a' }] };
+  const deployment = {
+    args: ['--leader-election-id=old', '--zap-devel'],
+    env: [{ name: 'WATCH_NAMESPACE', value: 'a' }],
+  };
   const { args, env } = podOf(webOperator({ deployment })).containers[0];
   expect(args.filter((flag) => /election-id|zap/.test(flag))).toEqual(deployment.args);
   expect(env.filter(({ name }) => name === 'WATCH_NAMESPACE')).toEqual(deployment.env);
@@ -116,12 +123,17 @@ test('a singleton supports only OwnNamespace', () => {
 
 test("the author's descriptor replaces the generated one of its path", () => {
   const specDescriptors = [{ path: 'replicaCount', displayName: 'Shops' }];
-  const { owned } = bundleOf(webOperator({ listing: { apis: { Web: { specDescriptors } } } })).csv.spec.customresourcedefinitions;
+  const { owned } = bundleOf(webOperator({ listing: { apis: { Web: { specDescriptors } } } })).csv.spec
+    .customresourcedefinitions;
   expect(owned[0].specDescriptors).toEqual(specDescriptors);
 });
 
 test('an extra object gets a safe file name of its own, and no namespace', () => {
-  const role = (name) => ({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name, namespace: 'x' } });
+  const role = (name) => ({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'Role',
+    metadata: { name, namespace: 'x' },
+  });
   const operator = { ...webOperator(), extraManifests: [role('../a:b'), role('../a-b'), role('../A-b')] };
   const paths = [...bundleFiles(operator).keys()].filter((path) => path.endsWith('.role.yaml'));
   expect(paths).toEqual(Array(3).fill(expect.stringMatching(/^manifests\/\w[a-z\d_.-]+$/)));

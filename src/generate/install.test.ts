@@ -13,8 +13,18 @@ const watchOf = (objects) => objects.at(-1).spec.template.spec.containers[0].env
 
 test.each([
   { name: 'all namespaces by default', roles: ['ClusterRole web:ops:watched'], watched: '' },
-  { name: 'two namespaces', watch: ['a', 'b'], roles: ['Role a/web:ops:watched', 'Role b/web:ops:watched'], watched: 'a,b' },
-  { name: 'its own if it cannot watch all', modes: ['OwnNamespace'], roles: ['Role ops/web:ops:watched'], watched: 'ops' },
+  {
+    name: 'two namespaces',
+    watch: ['a', 'b'],
+    roles: ['Role a/web:ops:watched', 'Role b/web:ops:watched'],
+    watched: 'a,b',
+  },
+  {
+    name: 'its own if it cannot watch all',
+    modes: ['OwnNamespace'],
+    roles: ['Role ops/web:ops:watched'],
+    watched: 'ops',
+  },
 ])('watches $name, with rights only there', ({ watch, modes, roles, watched }) => {
   const objects = installObjects(webOperator({ installModes: modes }), { namespace: 'ops', watch });
   expect(rolesIn(objects)).toEqual(['Role ops/web:ops:own', ...roles]);
@@ -45,9 +55,14 @@ const BRACES = `{{ fail "ran" }} {{{ x }}} '{{-' "{{/*"\n{{ end }}`;
 test.each([{ watch: [] }, { watch: ['a', '123'] }])(
   "B8: watching $watch, the installer chart renders the plain manifests, the author's braces included",
   async ({ watch }) => {
-    const operator = webOperator({ metrics: {}, deployment: { env: [{ name: 'TEXT', value: BRACES }], podAnnotations: { a: '{{' } } });
+    const operator = webOperator({
+      metrics: {},
+      deployment: { env: [{ name: 'TEXT', value: BRACES }], podAnnotations: { a: '{{' } },
+    });
     const rendered = await helmTemplate(installerChartFiles(operator), '007', { watchNamespaces: watch });
-    const plain = JSON.parse(JSON.stringify(installObjects(operator, { namespace: '007', watch, createNamespace: false })));
+    const plain = JSON.parse(
+      JSON.stringify(installObjects(operator, { namespace: '007', watch, createNamespace: false })),
+    );
     const sorted = (objects) => objects.toSorted((a, b) => describe(refOf(a)).localeCompare(describe(refOf(b))));
     expect(sorted(rendered)).toMatchObject(sorted(plain));
   },

@@ -18,7 +18,9 @@ const rules = fc.array(
 
 const requests = ['', 'apps', 'other'].flatMap((group) =>
   ['pods', 'secrets', 'jobs', 'other'].flatMap((resource) =>
-    ['a', 'b', 'other'].flatMap((name) => ['get', 'list', 'patch', 'other'].map((verb) => ({ group, resource, name, verb }))),
+    ['a', 'b', 'other'].flatMap((name) =>
+      ['get', 'list', 'patch', 'other'].map((verb) => ({ group, resource, name, verb })),
+    ),
   ),
 );
 const has = (words, word) => words.includes(word) || words.includes('*');
@@ -26,7 +28,10 @@ const allowedBy = (given) =>
   requests.filter(({ group, resource, name, verb }) =>
     given.some(
       (rule) =>
-        has(rule.apiGroups, group) && has(rule.resources, resource) && has(rule.verbs, verb) && (rule.resourceNames?.includes(name) ?? true),
+        has(rule.apiGroups, group) &&
+        has(rule.resources, resource) &&
+        has(rule.verbs, verb) &&
+        (rule.resourceNames?.includes(name) ?? true),
     ),
   );
 

@@ -12,13 +12,29 @@ const generated = (others = {}) => scratch({ ...Object.fromEntries(files('a', 'b
 test('adds and removes its own files, and leaves those beside them', () => {
   const folder = generated({ 'README.md': 'mine' });
   const changes = writeGenerated(folder, files('a', 'c'), silent);
-  expect(changes.map(({ change, path }) => `${change} ${path}`)).toEqual(['removed manifests/b.yaml', 'added manifests/c.yaml']);
-  expect(readdirSync(folder, { recursive: true }).sort()).toEqual(['README.md', 'manifests', 'manifests/a.yaml', 'manifests/c.yaml']);
+  expect(changes.map(({ change, path }) => `${change} ${path}`)).toEqual([
+    'removed manifests/b.yaml',
+    'added manifests/c.yaml',
+  ]);
+  expect(readdirSync(folder, { recursive: true }).sort()).toEqual([
+    'README.md',
+    'manifests',
+    'manifests/a.yaml',
+    'manifests/c.yaml',
+  ]);
 });
 
 test.each([
-  { name: 'a file among ours', folder: () => generated({ 'manifests/mine.yaml': 'mine' }), path: 'manifests/mine.yaml' },
-  { name: "another tool's file under one of our names", folder: () => scratch({ 'manifests/a.yaml': 'mine' }), path: 'manifests/a.yaml' },
+  {
+    name: 'a file among ours',
+    folder: () => generated({ 'manifests/mine.yaml': 'mine' }),
+    path: 'manifests/mine.yaml',
+  },
+  {
+    name: "another tool's file under one of our names",
+    folder: () => scratch({ 'manifests/a.yaml': 'mine' }),
+    path: 'manifests/a.yaml',
+  },
 ])('refuses $name, and writes nothing', ({ folder: make, path }) => {
   const folder = make();
   expect(() => writeGenerated(folder, files('a', 'c'), silent)).toThrow(`did not generate: ${path}`);

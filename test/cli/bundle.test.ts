@@ -19,7 +19,8 @@ test('B1: a later run gives the same bytes; an annotation arrives, and a removed
   const cwd = scratch({
     ...webProject({ bundle: { manifests: ['extra.yaml'] } }),
     'extra.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n',
-    'later.cjs': 'const Now = Date; Date = class extends Now { constructor(...a) { super(...(a.length ? a : [Now.now() + 864e5])); } };',
+    'later.cjs':
+      'const Now = Date; Date = class extends Now { constructor(...a) { super(...(a.length ? a : [Now.now() + 864e5])); } };',
   });
   expect(await opwright(['bundle'], { cwd })).toMatchObject({ code: 0 });
   const env = { NODE_OPTIONS: `--require ${join(cwd, 'later.cjs')}`, TZ: 'Asia/Tokyo', LANG: 'tr_TR.UTF-8' };
@@ -33,12 +34,18 @@ test('B1: a later run gives the same bytes; an annotation arrives, and a removed
   expect(contentOf(join(cwd, 'bundle'))).toEqual(contentOf(join(cwd, 'again')));
 
   await opwright(['bundle'], { cwd });
-  expect(readBundle(join(cwd, 'bundle'))).toMatchObject({ objects: [], annotations: { 'com.redhat.openshift.versions': 'v4.16' } });
+  expect(readBundle(join(cwd, 'bundle'))).toMatchObject({
+    objects: [],
+    annotations: { 'com.redhat.openshift.versions': 'v4.16' },
+  });
   expect(await opwright(['bundle', '--check'], { cwd })).toMatchObject({ code: 0 });
 });
 
 test("the project's own copy takes over the command", async () => {
-  const folder = scratch({ 'operator.ts': '', 'node_modules/opwright/dist/cli.js': 'console.log("own", process.argv.at(-1));' });
+  const folder = scratch({
+    'operator.ts': '',
+    'node_modules/opwright/dist/cli.js': 'console.log("own", process.argv.at(-1));',
+  });
   expect(await opwright(['-C', folder, 'bundle'])).toMatchObject({ code: 0, stdout: 'own bundle\n' });
 });
 
@@ -48,12 +55,27 @@ describe('bad input gets one error, with a fix and no stack trace', () => {
   test.each([
     { name: 'a missing chart', args: init, says: 'There is no chart at' },
     { name: 'a broken chart', args: init, files: webChart('chart', { 'Chart.yaml': 'name: [' }), says: 'Chart.yaml:' },
-    { name: 'a chart that does not render', args: init, files: webChart('chart', { 'templates/a.yaml': '{{ nope }}' }), says: 'templates/a.yaml' },
+    {
+      name: 'a chart that does not render',
+      args: init,
+      files: webChart('chart', { 'templates/a.yaml': '{{ nope }}' }),
+      says: 'templates/a.yaml',
+    },
     { name: 'no helm', args: init, files: webChart(), env: { OPWRIGHT_HELM: '/nowhere/helm' }, says: 'helm' },
-    { name: 'a taken folder', args: init, files: { ...webChart(), 'new/operator.ts': '' }, says: 'already holds operator.ts' },
+    {
+      name: 'a taken folder',
+      args: init,
+      files: { ...webChart(), 'new/operator.ts': '' },
+      says: 'already holds operator.ts',
+    },
     { name: 'a bad kind', args: [...init, '--kind', 'web'], code: 2, says: '--kind is "web"' },
     { name: 'no project', args: ['bundle'], says: 'There is no operator.ts' },
-    { name: 'code that throws', args: ['manifests'], files: { ...webProject(), 'operator.ts': '\nthrow new Error("no");' }, says: 'operator.ts:2:7: no' },
+    {
+      name: 'code that throws',
+      args: ['manifests'],
+      files: { ...webProject(), 'operator.ts': '\nthrow new Error("no");' },
+      says: 'operator.ts:2:7: no',
+    },
   ])('$name', async ({ args, files, env, code = 1, says }) => {
     const cwd = scratch(files);
     const result = await opwright(args, { cwd, env });
@@ -63,10 +85,21 @@ describe('bad input gets one error, with a fix and no stack trace', () => {
   });
 });
 
-test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))("operator-sdk accepts the example's bundle without a warning", async () => {
-  const cwd = scratch();
-  cpSync(join(packageRoot(), 'examples/jitserver'), cwd, { recursive: true });
-  await opwright(['bundle'], { cwd });
-  const args = ['bundle', 'validate', 'bundle', '--select-optional', 'suite=operatorframework', '--output', 'json-alpha1'];
-  expect(JSON.parse((await exec('operator-sdk', args, { cwd })).stdout)).toEqual({ passed: true, outputs: null });
-});
+test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
+  "operator-sdk accepts the example's bundle without a warning",
+  async () => {
+    const cwd = scratch();
+    cpSync(join(packageRoot(), 'examples/jitserver'), cwd, { recursive: true });
+    await opwright(['bundle'], { cwd });
+    const args = [
+      'bundle',
+      'validate',
+      'bundle',
+      '--select-optional',
+      'suite=operatorframework',
+      '--output',
+      'json-alpha1',
+    ];
+    expect(JSON.parse((await exec('operator-sdk', args, { cwd })).stdout)).toEqual({ passed: true, outputs: null });
+  },
+);

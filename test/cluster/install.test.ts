@@ -18,12 +18,19 @@ test('B8: upgrading by the installer chart updates the CRD, and uninstalling kee
   await helm(['upgrade', 'web', chartOf(second), '--namespace', namespace]);
   const bundle = bundleOf(second);
   expect(await client.get(refOf(crdsOf(second)[0]))).toMatchObject(bundle.crds[0]);
-  expect((await client.get(deployment)).spec.template.spec.containers[0].image).toBe(bundle.csv.spec.relatedImages[0].image);
+  expect((await client.get(deployment)).spec.template.spec.containers[0].image).toBe(
+    bundle.csv.spec.relatedImages[0].image,
+  );
 
-  const web = { apiVersion: `${group}/v1`, kind: 'Web', metadata: { name: 'kept', namespace }, spec: { colour: 'red' } };
+  const web = {
+    apiVersion: `${group}/v1`,
+    kind: 'Web',
+    metadata: { name: 'kept', namespace },
+    spec: { colour: 'red' },
+  };
   await eventually(() => client.apply(web));
   await helm(['uninstall', 'web', '--namespace', namespace]);
-  expect(await client.get(deployment)).toBeUndefined();
+  await expect(client.get(deployment)).rejects.toThrow('not found');
   expect(await client.get(refOf(web))).toMatchObject(web);
 });
 
@@ -31,7 +38,12 @@ test('R9: the plain manifests apply strictly, and their pod is admitted at the r
   const namespace = await freshNamespace();
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   await client.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } });
-  const objects = installObjects(webOperator({ metrics: {} }, { group: freshGroup() }), { namespace, createNamespace: false });
+  const objects = installObjects(webOperator({ metrics: {} }, { group: freshGroup() }), {
+    namespace,
+    createNamespace: false,
+  });
   for (const object of objects) await client.apply(object);
-  await eventually(async () => expect(await client.list({ apiVersion: 'v1', kind: 'Pod' }, { namespace })).toHaveLength(1));
+  await eventually(async () =>
+    expect(await client.list({ apiVersion: 'v1', kind: 'Pod' }, { namespace })).toHaveLength(1),
+  );
 });

@@ -13,8 +13,12 @@ export function fields<Checks extends z.ZodRawShape>(shape: Checks) {
   return z.strictObject(shape, {
     error(issue) {
       if (issue.code !== 'unrecognized_keys') return undefined;
-      const suggestion = closest(issue.keys[0] ?? '', known);
-      return `is not a field. ${suggestion ? `Did you mean ${suggestion}?` : `The fields here are ${known.join(', ')}`}`;
+      // One line for each key, which `mistakesOf` takes apart again.
+      const lines = issue.keys.map((key) => {
+        const suggestion = closest(key, known);
+        return `is not a field. ${suggestion ? `Did you mean ${suggestion}?` : `The fields here are ${known.join(', ')}`}`;
+      });
+      return lines.join('\n');
     },
   });
 }

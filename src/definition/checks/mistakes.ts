@@ -49,7 +49,9 @@ function flatten(issue: z.core.$ZodIssue, above: readonly PropertyKey[]): Mistak
     case 'invalid_key':
       return issue.issues.map(({ message }) => mistake(path.slice(0, -1), `has a key that ${message}`));
     case 'unrecognized_keys':
-      return issue.keys.map((key, index) => mistake([...path, key], index === 0 ? issue.message : 'is not a field'));
+      return issue.keys.map((key, index) =>
+        mistake([...path, key], issue.message.split('\n')[index] ?? 'is not a field'),
+      );
     case 'invalid_union':
       // With no errors, the field that tells the forms apart is wrong, and the path ends in it.
       return issue.errors.length > 0 ? nearestForm(issue.errors, path) : [mistake(path.slice(0, -1), issue.message)];

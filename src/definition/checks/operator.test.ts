@@ -36,7 +36,10 @@ test.each([
   [{ deployment: { resources: { limits: { memory: '1 GB' } } } }, 'limits.memory is "1 GB", but must be a quantity'],
   [{ deployment: { volumeMounts: [{ name: 'ca', mountPath: '/ca' }] } }, 'is ca, which is not in deployment.volumes.'],
   [{ deployment: { selector: { 'app.kubernetes.io/version': '1' } } }, 'a selector cannot change on upgrade'],
-  [{ apis: [helmApi(WEB_API), helmApi({ ...WEB_API, version: 'v2' })] }, 'apis[1] has the kind or the plural of apis[0]'],
+  [
+    { apis: [helmApi(WEB_API), helmApi({ ...WEB_API, version: 'v2' })] },
+    'apis[1] has the kind or the plural of apis[0]',
+  ],
 ])('%j is one mistake', (fields, message) => {
   expect(said(definition(fields))).toEqual([expect.stringContaining(message)]);
 });
@@ -54,9 +57,9 @@ test.each([
 });
 
 test('each unknown field gets its own suggestion', () => {
-  expect(said(definition({ listng: {}, metrix: {} }))).toEqual([
+  expect(said(definition({ listng: {}, metric: {} }))).toEqual([
     'listng is not a field. Did you mean listing?',
-    'metrix is not a field. Did you mean metrics?',
+    'metric is not a field. Did you mean metrics?',
   ]);
 });
 

@@ -16,7 +16,8 @@ function prepare(chartFiles = {}, others = {}) {
   const folder = join(root, 'shop');
   const said = [];
   const progress = { ...silent, warn: (text) => said.push(text), info: (text) => said.push(text) };
-  const init = (request = {}) => initProject(helmTemplate, { folder, helmChart: join(root, 'web'), progress, ...request });
+  const init = (request = {}) =>
+    initProject(helmTemplate, { folder, helmChart: join(root, 'web'), progress, ...request });
   return { root, folder, said, init };
 }
 
@@ -57,7 +58,9 @@ test('T1: writes the allowance that a chart needs, and says what it means', asyn
 });
 
 test('warns of a fixed user, and gives the override for OpenShift', async () => {
-  const { said, init } = prepare({ 'values.yaml': 'replicaCount: 1\nimage: web:1\nsecurityContext: {runAsUser: 1001}\n' });
+  const { said, init } = prepare({
+    'values.yaml': 'replicaCount: 1\nimage: web:1\nsecurityContext: {runAsUser: 1001}\n',
+  });
   await init();
   expect(said.join('\n')).toMatch(/OpenShift.*1001[^]*values: \{ securityContext: \{ runAsUser: null \} \},/);
 });
@@ -65,19 +68,25 @@ test('warns of a fixed user, and gives the override for OpenShift', async () => 
 test('values that the chart needs become the sample, so that later commands have them too', async () => {
   const needy = { 'templates/key.yaml': '# {{ required "give a key" .Values.key }}\n' };
   const { root, folder, init } = prepare(needy, { 'given.yaml': 'key: "0755"\n' });
-  await expect(init()).rejects.toMatchObject({ message: expect.stringContaining('give a key'), fix: expect.stringContaining('--values') });
+  await expect(init()).rejects.toMatchObject({
+    message: expect.stringContaining('give a key'),
+    fix: expect.stringContaining('--values'),
+  });
   expect(existsSync(folder)).toBe(false);
   await init({ values: [join(root, 'given.yaml')] });
   expect((await loadProject(folder)).samples[0].spec).toEqual({ key: '0755' });
 });
 
 describe('a folder that exists', () => {
-  test.each(['operator.ts', 'notes.txt', '.github/workflows/operator.yml'])('is refused if it holds %s', async (path) => {
-    const { folder, init } = prepare({}, { [`shop/${path}`]: 'mine' });
-    await expect(init()).rejects.toMatchObject({ code: 'init/folder-taken' });
-    expect(readdirSync(folder)).toHaveLength(1);
-    expect(readFileSync(join(folder, path), 'utf8')).toBe('mine');
-  });
+  test.each(['operator.ts', 'notes.txt', '.github/workflows/operator.yml'])(
+    'is refused if it holds %s',
+    async (path) => {
+      const { folder, init } = prepare({}, { [`shop/${path}`]: 'mine' });
+      await expect(init()).rejects.toMatchObject({ code: 'init/folder-taken' });
+      expect(readdirSync(folder)).toHaveLength(1);
+      expect(readFileSync(join(folder, path), 'utf8')).toBe('mine');
+    },
+  );
 
   test('may be a fresh repository with the chart in it', async () => {
     const { folder, init } = prepare();
@@ -90,14 +99,19 @@ describe('a folder that exists', () => {
   test('is left as it was if writing fails halfway', async () => {
     const folder = scratch({ '.github': 'a file, where a folder is needed' });
     const template = async () => ({ name: 'a', version: '1.0.0', files: new Map() });
-    await expect(initProject(template, { folder, progress: silent })).rejects.toMatchObject({ code: 'file/cannot-write' });
+    await expect(initProject(template, { folder, progress: silent })).rejects.toMatchObject({
+      code: 'file/cannot-write',
+    });
     expect(readdirSync(folder)).toEqual(['.github']);
   });
 });
 
 test.each([
   [{}, { name: 'my-op', group: 'charts.my.domain', version: 'v1alpha1', kind: 'App' }],
-  [{ group: 'cache', domain: 'example.com', projectName: 'p' }, { name: 'p', group: 'cache.example.com' }],
+  [
+    { group: 'cache', domain: 'example.com', projectName: 'p' },
+    { name: 'p', group: 'cache.example.com' },
+  ],
   [{ group: 'cache.example.com' }, { group: 'cache.example.com' }],
   [{ group: '', domain: 'example.com' }, { group: 'example.com' }],
 ])('the flags %j', (flags, identity) => {
