@@ -16,7 +16,7 @@ test('adds and removes its own files, and leaves those beside them', () => {
     'removed manifests/b.yaml',
     'added manifests/c.yaml',
   ]);
-  expect(readdirSync(folder, { recursive: true }).sort()).toEqual([
+  expect(readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort()).toEqual([
     'README.md',
     'manifests',
     'manifests/a.yaml',

@@ -6,13 +6,13 @@ import { Call, Commented, toSource } from './source-code.ts';
 const run = (source) => JSON.stringify(runInThisContext(`(${source})`));
 
 test('any JSON value comes back unchanged', () => {
-  const awkward = fc.string({ unit: fc.constantFrom(...'\\`${}\'"\n\r\t\u2028é😀 a'), maxLength: 12 });
+  const awkward = fc.string({ unit: fc.constantFrom(...Array.from('\\`${}\'"\n\r\t\u2028é😀 a')), maxLength: 12 });
   const values = fc.oneof(
     fc.jsonValue({ maxDepth: 3 }),
     fc.dictionary(fc.oneof(awkward, fc.constant('__proto__')), awkward),
   );
   fc.assert(
-    fc.property(values, (value) => void expect(run(toSource(value))).toBe(JSON.stringify(value))),
+    fc.property(values, (value) => expect(run(toSource(value))).toBe(JSON.stringify(value))),
     { seed: 1, numRuns: 200 },
   );
 });
