@@ -24,16 +24,37 @@ export interface Obstacle {
   log?: () => Promise<string>;
 }
 
-const POLL_MS = 300;
+const [POLL_MS, MAX_POLL_MS] = [300, 2000];
 const MENTION_AFTER_MS = 15_000;
 const OUTAGE_PATIENCE_MS = 20_000;
-const TIMEOUT = 'olm/timeout';
+/** After the timeout, a stage may take this long to read the log that explains it. */
+const EXPLAIN_MS = 3000;
 
 /** Bounds `work` by `--timeout`. The stage that it cuts short says what it was waiting for. */
 export function withTimeout<T>(session: Session, ms: number, work: (session: Session) => Promise<T>): Promise<T> {
-  const reason = () =>
-    new UserError({ code: TIMEOUT, message: `timed out after ${ms / 1000}s`, fix: 'Allow more time with --timeout.' });
-  return withDeadline({ ms, reason, parent: session.signal }, (signal) => work({ ...session, signal }));
+  const reason = () => new TimedOut(ms);
+  return withDeadline({ ms, reason, parent: session.signal }, (signal) =>
+    untilAborted(signal, work({ ...session, signal }), EXPLAIN_MS),
+  );
+}
+
+class TimedOut extends UserError {
+  readonly ms: number;
+
+  constructor(ms: number, title = 'The command') {
+    const message = `${title} timed out after ${ms / 1000}s: no answer came.`;
+    super({ code: 'olm/timeout', message, fix: 'Allow more time with --timeout.' });
+    this.ms = ms;
+  }
+}
+
+/** Gives up on `work` soon after the signal aborts, since not every request can be cancelled. */
+function untilAborted<T>(signal: AbortSignal, work: Promise<T>, graceMs = 0): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => void setTimeout(() => reject(signal.reason), graceMs).unref();
+    signal.addEventListener('abort', giveUp);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', giveUp));
+  });
 }
 
 /** Shows a stage, and ends it when the session does, even if `work` is stuck on a silent server. */
@@ -44,26 +65,20 @@ export function stage<T>(
   waitingFor: () => Obstacle | undefined = () => undefined,
 ): Promise<T> {
   return progress.step(title, async (update) => {
-    const done = new AbortController();
     try {
       signal.throwIfAborted();
-      return await new Promise<T>((resolve, reject) => {
-        signal.addEventListener('abort', () => reject(signal.reason), { signal: done.signal });
-        work(update).then(resolve, reject);
-      });
+      return await untilAborted(signal, work(update));
     } catch (error) {
       throw signal.aborted ? await explainAbort(title, signal.reason, waitingFor()) : error;
-    } finally {
-      done.abort();
     }
   });
 }
 
 async function explainAbort(title: string, reason: unknown, obstacle: Obstacle | undefined): Promise<unknown> {
-  if (!(reason instanceof UserError) || reason.code !== TIMEOUT) return reason;
-  const heading = `${title} ${reason.message}`;
-  if (!obstacle) return new UserError({ code: TIMEOUT, message: `${heading}: no answer came.`, fix: reason.fix });
-  return stalled(TIMEOUT, heading, { ...obstacle, fix: `${obstacle.fix} ${reason.fix}` });
+  if (!(reason instanceof TimedOut)) return reason;
+  if (!obstacle) return new TimedOut(reason.ms, title);
+  const heading = `${title} timed out after ${reason.ms / 1000}s`;
+  return stalled(reason.code, heading, { ...obstacle, fix: `${obstacle.fix} ${reason.fix}`.trim() });
 }
 
 /**
@@ -80,6 +95,7 @@ export function awaitStage(
   const work = async (update: (detail: string) => void) => {
     let [state, since, mentioned] = ['', 0, false];
     for (;;) {
+      const asked = Date.now();
       last = await lookThroughOutage(session, look);
       const now = last ? `${keyOf(last.object)} ${last.patienceMs === undefined}` : 'clear';
       if (now !== state) [state, since, mentioned] = [now, Date.now(), false];
@@ -92,7 +108,9 @@ export function awaitStage(
         if (lasted >= MENTION_AFTER_MS && !mentioned) session.progress.info(`Still waiting for ${words}`);
         mentioned = lasted >= MENTION_AFTER_MS;
       }
-      await sleep(POLL_MS, session.signal);
+      // The slower the server answers, or the longer nothing changes, the less often it is asked.
+      const pause = Math.max(POLL_MS, Date.now() - asked, lasted / 5);
+      await sleep(Math.min(pause, MAX_POLL_MS), session.signal);
     }
   };
   return stage(session, title, work, () => last);

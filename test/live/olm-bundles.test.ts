@@ -5,7 +5,6 @@ import { refOf } from '../../src/kube/objects.ts';
 import { pushArtifact } from '../../src/oci/push.ts';
 import { RegistryClient } from '../../src/oci/registry.ts';
 import { buildBundleImage } from '../../src/project/image-olm.ts';
-import { inventory } from '../support/inventory.ts';
 import {
   ensureOlm,
   eventuallyLive,
@@ -16,6 +15,7 @@ import {
   mustRun,
   nodeImage,
   opwrightLive,
+  rememberCluster,
   startLive,
 } from '../support/live.ts';
 import { padding, STAND_IN_IMAGE, trialOperator } from '../support/olm-bundles.ts';
@@ -26,15 +26,6 @@ const up = (namespace, ...args) => ['olm', 'up', '--detach', '--timeout', '4m', 
 const upgrade = (namespace, ...args) => ['olm', 'upgrade', '--timeout', '4m', '-n', namespace, ...args];
 const down = (namespace, ...args) => mustRun(['olm', 'down', '-n', namespace, ...args]);
 const phase = async (csv) => (await client.find(csv))?.status?.phase;
-
-/** Returns a check that the cluster holds exactly the objects that it holds now. */
-async function remember(namespace) {
-  await eventuallyLive(() => client.get({ apiVersion: 'v1', kind: 'ConfigMap', name: 'kube-root-ca.crt', namespace }));
-  // The namespaces of earlier tests are still being deleted.
-  const settled = (name) => !/live-[\da-f]{6}/.test(name) || name.includes(namespace);
-  const before = await inventory(client, settled);
-  return () => eventuallyLive(async () => expect(await inventory(client, settled)).toEqual(before), 10_000);
-}
 
 async function pushBundle(files, name) {
   const labels = parseYaml(files['metadata/annotations.yaml'], 'annotations').annotations;
@@ -51,7 +42,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('follows the log across a restart, and Ctrl-C leaves nothing', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const operator = trialOperator();
     const command = sh('echo "started $HOSTNAME in $WATCH_NAMESPACE"; sleep 8; echo leaving');
     const run = startLive(['olm', 'up', '--timeout', '4m', '-n', namespace, operator.bundle({ command })]);
@@ -65,7 +56,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('O2: after kill -9, olm down leaves nothing, and succeeds twice', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const run = startLive(up(namespace, trialOperator().bundle(), '--install-mode', 'AllNamespaces'));
     await eventuallyLive(() => expect(run.output.stderr).toContain('Starting the operator'));
     run.child.kill('SIGKILL');
@@ -76,7 +67,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('W4: removal gets past a webhook that refuses everything, and leaves none', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const operator = trialOperator();
     const rules = [
       {
@@ -107,7 +98,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('O3: a dependency comes and goes with the operator, unless it was there before', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const [a, b] = [trialOperator('a'), trialOperator('b')];
     await mustRun(up(namespace, a.bundle({ requires: [b] }), '--dependency', b.bundle()));
     expect(await phase(b.csvRef(namespace))).toBe('Succeeded');
@@ -116,7 +107,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
     await mustRun(up(namespace, b.bundle()));
     await client.create(b.widget(namespace));
-    const onlyB = await remember(namespace);
+    const onlyB = await rememberCluster(namespace);
     await mustRun(up(namespace, a.bundle({ requires: [b] })));
     await client.create(a.widget(namespace));
     await down(namespace, a.name);
@@ -127,7 +118,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('O3: a dependency that another operator has come to need stays until that one goes', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const [a, b, c] = [trialOperator('a'), trialOperator('b'), trialOperator('c')];
     await mustRun(up(namespace, a.bundle({ requires: [b] }), '--dependency', b.bundle()));
     await mustRun(up(namespace, c.bundle({ requires: [b] })));
@@ -144,7 +135,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
     onTestFinished(() => client.delete(operator.crdRef));
     await client.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: operator.name, namespace } });
     await eventuallyLive(() => client.create(operator.widget(namespace)));
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     await mustRun(up(namespace, operator.bundle()));
     await down(namespace);
     await unchanged();
@@ -153,8 +144,8 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
   test.each([
     [
       'an unpullable image',
-      (o) => [o.bundle({ image: 'registry.example.com/absent:1' })],
-      /Starting the operator failed\.\n {2}Pod .*not found/,
+      (o) => [o.bundle({ image: `${liveRegistry}/absent:1` })],
+      /Starting the operator failed\.\n {2}Pod .*absent:1/,
     ],
     [
       'a crashing operator',
@@ -178,7 +169,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
     ],
   ])('O1: %s is named, and nothing is left', async (_name, argsFor, expected) => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const { code, stderr } = await opwrightLive(up(namespace, ...(await argsFor(trialOperator()))));
     expect(stderr).toMatch(expected);
     expect(code).toBe(1);
@@ -230,7 +221,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('B6(a): a bundle of 3 MiB is refused up front, and installs through an image', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const operator = trialOperator();
     const objects = [0, 1, 2, 3].map((index) => ({
       apiVersion: 'v1',
@@ -247,7 +238,7 @@ describe.skipIf(lacksTestcluster())('real OLM', () => {
 
   test('O2: an upgrade that fails in its plan, and then in its pod, succeeds once the cause is mended', async () => {
     const namespace = await liveNamespace();
-    const unchanged = await remember(namespace);
+    const unchanged = await rememberCluster(namespace);
     const operator = trialOperator();
     await mustRun(up(namespace, operator.bundle()));
     const widget = await client.create(operator.widget(namespace, { spec: { size: 'big' } }));

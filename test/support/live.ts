@@ -3,10 +3,11 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { exec, type ExecOptions } from '../../src/base/exec.ts';
 import { connect } from '../../src/kube/client.ts';
 import { CLI, opwright } from './cli.ts';
+import { inventory } from './inventory.ts';
 import { lacks, sharedPath } from './optional.ts';
 
 const { env } = process;
@@ -18,6 +19,7 @@ const kubeconfig = env.OPWRIGHT_LIVE_KUBECONFIG || (testcluster && env.TESTCLUST
 export const liveRegistry = env.OPWRIGHT_LIVE_REGISTRY || 'localhost:5000';
 export const liveClient = kubeconfig ? connect({ kubeconfig }) : undefined;
 
+export const hasTestcluster = Boolean(testcluster);
 export const lacksLiveCluster = () => lacks('a cluster with real pods (OPWRIGHT_LIVE_KUBECONFIG)', kubeconfig);
 export const lacksTestcluster = () => lacks('stand-in images (OPWRIGHT_LIVE_TESTCLUSTER)', kubeconfig && testcluster);
 
@@ -103,4 +105,21 @@ export async function liveNamespace(labels: Record<string, string> = {}) {
 /** Repeats `check` until it stops throwing. Real pods on a busy machine take their time. */
 export function eventuallyLive<T>(check: () => T | Promise<T>, timeout = 240_000) {
   return vi.waitFor(check, { timeout, interval: 500 });
+}
+
+/** Returns a check that the cluster holds exactly the objects that it holds now. */
+export async function rememberCluster(...namespaces: string[]) {
+  for (const namespace of namespaces) {
+    await eventuallyLive(() =>
+      liveClient.get({ apiVersion: 'v1', kind: 'ConfigMap', name: 'kube-root-ca.crt', namespace }),
+    );
+    await eventuallyLive(() =>
+      liveClient.get({ apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', namespace }),
+    );
+  }
+  // The namespaces of earlier tests are still being deleted.
+  const settled = (name) => !/live-[\da-f]{6}/.test(name) || namespaces.some((namespace) => name.includes(namespace));
+  const before = await inventory(liveClient, settled);
+  // What an operator has made goes with its resources, by garbage collection.
+  return () => eventuallyLive(async () => expect(await inventory(liveClient, settled)).toEqual(before), 60_000);
 }

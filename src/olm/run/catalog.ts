@@ -20,7 +20,7 @@ export interface Subject extends Offer {
   /** For a project without a release in this channel, of which no edge can be known. */
   unreleased?: boolean;
   /** Pushes the operator's image, if that was asked for. It is put off until every check has passed. */
-  push?: () => Promise<unknown>;
+  push?: () => Promise<void>;
 }
 
 /** Inline manifests end up in one InstallPlan. etcd takes 1.5 MiB, and OLM adds to the plan as it goes. */

@@ -27,7 +27,10 @@ const FIXES: Record<string, string> = {
 
 /** Waits until this CSV and the run's dependencies have succeeded and their pods stay up. */
 export function awaitOperator(session: Session, run: Run, name: string, pullSecret?: string): Promise<void> {
-  const dependencies = run.created(CSV).filter(({ dependency }) => dependency);
+  // The newest version of each.
+  const dependencies = new Map(
+    run.created(CSV).flatMap((entry) => (entry.dependency ? [[entry.dependency, entry]] : [])),
+  );
   const look = async (ref: ObjectRef) => {
     const csv = await session.client.find<ClusterServiceVersion>(ref);
     if (!csv) return { object: ref, reason: 'it does not exist', fix: 'See the InstallPlan.', patienceMs: 10_000 };
@@ -37,15 +40,15 @@ export function awaitOperator(session: Session, run: Run, name: string, pullSecr
     // Before these phases, a Deployment of that name still belongs to the version that is being replaced.
     const deployed = phase === 'Installing' || phase === 'Succeeded' || phase === 'Failed';
     return worst([
-      deployed ? await deploymentsObstacle(session.client, run.namespace, names) : undefined,
+      deployed ? await deploymentsObstacle(session.client, ref.namespace, names) : undefined,
       csvObstacle(csv),
     ]);
   };
-  const all = [named(CSV, name, run.namespace), ...dependencies];
+  const all = [named(CSV, name, run.namespace), ...dependencies.values()];
   return awaitStage(session, 'Starting the operator', async () => worst(await Promise.all(all.map(look))), STEADY_MS);
 }
 
-export async function deploymentsObstacle(client: KubeClient, namespace: string, names: readonly string[]) {
+export async function deploymentsObstacle(client: KubeClient, namespace: string | undefined, names: readonly string[]) {
   const obstacles = names.map(async (name): Promise<Obstacle | undefined> => {
     const object = named(DEPLOYMENT, name, namespace);
     const live = await client.find(object);

@@ -63,11 +63,14 @@ export async function carryOutPlan(session: Session, run: Run, csv: string, offe
   });
   if (!plan) return;
   const [resolved, object] = [plan, refOf(plan)];
+  let approved = false;
   await awaitStage(session, 'Running the InstallPlan', async () => {
-    const live = await client.get(object);
-    await run.claim(session, await entriesOf(client, resolved, csv));
-    if (dig(live, 'spec', 'approved') !== true) await client.patch(object, { spec: { approved: true } }, { signal });
-    return planObstacle(live);
+    if (!approved) {
+      await run.claim(session, await entriesOf(client, run, resolved, csv));
+      await client.patch(object, { spec: { approved: true } }, { signal });
+      approved = true;
+    }
+    return planObstacle(await client.get(object));
   });
 }
 
@@ -136,20 +139,24 @@ async function foreignUpgrade(client: KubeClient, run: Run, plan: KubeObject): P
   );
 }
 
-/** The objects of this CSV and of its dependencies, which are the CSVs for which the plan creates a Subscription. */
-async function entriesOf(client: KubeClient, plan: KubeObject, csv: string): Promise<Entry[]> {
+/** The objects of this CSV and of its dependencies, whose Subscriptions this plan or an earlier one of the run creates. */
+async function entriesOf(client: KubeClient, run: Run, plan: KubeObject, csv: string): Promise<Entry[]> {
   const { namespace = '' } = plan.metadata;
   const steps = (dig(plan, 'status', 'plan') ?? []) as Step[];
   const subscribing = steps.filter(({ resource }) => resource.kind === SUBSCRIPTION.kind);
-  const dependencies = subscribing.map(({ resolving }) => resolving);
+  const dependencies = new Map(subscribing.map(({ resolving }) => [resolving, resolving]));
+  for (const entry of run.created(SUBSCRIPTION)) {
+    const next = entry.dependency && textAt(await client.find(entry), 'status', 'currentCSV');
+    if (next && entry.dependency) dependencies.set(next, entry.dependency);
+  }
   const entries: Entry[] = subscribing.flatMap(({ resolving, resource }) => {
     const packageName = textAt(JSON.parse(resource.manifest ?? '{}'), 'spec', 'name');
     return packageName ? [{ ...operatorRef(packageName, namespace), dependency: resolving }] : [];
   });
   for (const { resolving, resource } of steps) {
-    if (resolving !== csv && !dependencies.includes(resolving)) continue;
+    if (resolving !== csv && !dependencies.has(resolving)) continue;
     const found = await client.discovery.find(kindOfStep(resource));
-    const dependency = resolving === csv ? undefined : resolving;
+    const dependency = dependencies.get(resolving);
     if (found) entries.push({ ...named(found, resource.name, found.namespaced ? namespace : undefined), dependency });
   }
   return entries;

@@ -27,9 +27,10 @@ export async function openProject(session: Session, options: ProjectOptions): Pr
   const { progress, signal } = session;
   const project = await stage(session, 'Loading the project', () => loadProject('.', { progress, signal }));
   const { config, version, folder } = project;
-  const repository = options.repository ?? (options.push ? config.repository : undefined);
+  const own = options.image ? options.image.replace(/(?::[^/@]*)?(?:@.*)?$/, '') : config.repository;
+  const repository = options.repository ?? (options.push ? own : undefined);
   const name = options.image ?? imageOf({ ...config, repository: repository ?? config.repository }, version);
-  if (options.push) checkPushTarget(project, repository || options.image ? name : undefined);
+  if (options.push) checkPushTarget(project, repository ? name : undefined);
   const { image, push } = options.push
     ? await buildImage(session, project, name, options)
     : { image: name, push: undefined };
@@ -54,7 +55,11 @@ async function buildImage(session: Session, project: Project, name: string, opti
     buildOperatorImage(registry, project, await stageFiles(project), { base, platforms, lock: project.lock }),
   );
   await checkTagIsFree(registry, project, name, artifact.root.digest);
-  const push = () => stage(session, "Pushing the operator's image", () => pushArtifact(registry, artifact, name));
+  const push = () =>
+    stage(session, "Pushing the operator's image", async () => {
+      await checkTagIsFree(registry, project, name, artifact.root.digest);
+      await pushArtifact(registry, artifact, name);
+    });
   // By its digest, or a node would keep running the image that it pulled under this tag before.
   return { image: pinReference(name, artifact.root.digest), push };
 }

@@ -13,7 +13,7 @@ const RECORD_LABEL = 'opwright.dev/olm-record';
 const KEY = 'run.json';
 
 export interface Entry extends ObjectRef {
-  /** The CSV of the dependency that brought it. Absent for the operator itself and its catalog. */
+  /** The dependency that brought it, by the name of its first CSV. Absent for the operator itself and its catalog. */
   dependency?: string;
   /** It was there before, so it stays. */
   borrowed?: true;

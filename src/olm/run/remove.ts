@@ -62,12 +62,12 @@ export async function removeFromV0(session: Session, run: Run, options: RemoveOp
   }
   const stayingCrds = staying.filter(ofKind(CRD));
   for (const crd of stayingCrds) progress.info(`  left ${describe(crd)}${crd.borrowed ? ': it was there before' : ''}`);
-  await handOver(session, run, shared);
   if (options.crds === 'hold') {
-    run.state.entries = stayingCrds.filter(({ borrowed }) => !borrowed);
+    run.state.entries = [...stayingCrds.filter(({ borrowed }) => !borrowed), ...shared.map(({ entry }) => entry)];
     run.state.installed = undefined;
     return run.save(session);
   }
+  await handOver(session, run, shared);
   const unowned = stayingCrds.filter(({ name }) => !csvs.some((csv) => !leaving.includes(csv) && ownsCrd(csv, name)));
   await warnOfStranded(session, unowned);
   await deleteAll(session, [run.ref]);

@@ -1,5 +1,6 @@
 import { UserError } from '../../base/errors.ts';
 import { type ClusterServiceVersion, deploymentsOf, supportedModes } from '../../bundle/csv.ts';
+import { declaredEntry } from '../../catalog/render.ts';
 import { refOf } from '../../kube/objects.ts';
 import { CSV, INSTALL_PLAN, named } from '../kinds.ts';
 import { awaitGone, deleteAll, textAt } from '../objects.ts';
@@ -86,7 +87,7 @@ async function upgradeOnV0(
   const renewed = [own, ...others].map((offer) => offer.bundle.packageName);
   const blobs = [
     ...packageBlobs(own, channel, entry),
-    ...others.flatMap((offer) => packageBlobs(offer)),
+    ...others.flatMap((offer) => packageBlobs(offer, undefined, declaredEntry(offer.bundle))),
     ...(await servedCatalog(session, run)).filter((blob) => !renewed.includes(packageOf(blob))),
   ];
   const retrying = run.created(CSV).some(({ name, dependency }) => !dependency && name !== installed.csv);

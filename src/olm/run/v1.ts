@@ -21,6 +21,7 @@ import { markInstalled, type Prepared, type RunOptions } from './prepare.ts';
 import { pushBundle, pushCatalog } from './publish.ts';
 import { type Run, runName } from './record.ts';
 import type { RemoveOptions } from './remove.ts';
+import { resourcesOf } from './resources.ts';
 
 /** From this version on, OLM v1 installs with its own rights and ignores the service account. */
 const WITHOUT_ACCOUNT = '1.11.0';
@@ -46,7 +47,7 @@ export async function planOnV1(
   }
   if (options.keepCrds)
     throw cannot('OLM v1 deletes the CRDs with the operator, so --keep-crds cannot work.', 'Leave it out.');
-  if (earlier) {
+  if (earlier && (await resourcesOf(client, earlier.created(CRD))).length > 0) {
     throw cannot(
       `${bundle.packageName} is left from an earlier run, and OLM v1 cannot replace it without deleting its resources.`,
       'Use `opwright olm upgrade`, or `opwright olm down` first.',
@@ -54,7 +55,7 @@ export async function planOnV1(
   }
   const extension = named(CLUSTER_EXTENSION, runName(bundle.packageName));
   for (const ref of [extension, ...crdRefs(bundle)]) {
-    if (await client.find(ref, { metadataOnly: true })) {
+    if (!earlier?.owns(ref) && (await client.find(ref, { metadataOnly: true }))) {
       throw cannot(
         `${describe(ref)} exists, and OLM v1 does not take over objects.`,
         'Remove the operator that it belongs to.',
@@ -63,6 +64,7 @@ export async function planOnV1(
   }
   const move = { channel: options.channel ?? channelOf(bundle), entry: { name: bundle.csv.metadata.name } };
   const image = await publish(session, prepared, { ...options, ...move });
+  session.progress.info('This cluster has only OLM v1, so it will watch all namespaces.');
   return async (run: Run) => {
     await rollOut(session, run, prepared, { image, channel: move.channel });
     await markInstalled(session, run, prepared.subject, move.channel);
@@ -190,7 +192,7 @@ function obstacleOn(live: KubeObject, wanted: string | undefined, fix: string): 
 }
 
 export async function removeFromV1(session: Session, run: Run, options: RemoveOptions): Promise<void> {
-  if (options.crds !== 'remove') {
+  if (options.crds === 'keep') {
     throw cannot(
       'OLM v1 deletes the CRDs with the operator, so they cannot be kept.',
       'Run `opwright olm down` without --keep-crds.',
@@ -207,4 +209,5 @@ export async function removeFromV1(session: Session, run: Run, options: RemoveOp
   await deleteAll(session, run.created());
   await awaitGone(session, 'Removing what it leaves behind', run.created());
   await deleteAll(session, [run.ref]);
+  run.state.entries = [];
 }
