@@ -1,110 +1,28 @@
 // `olm up`, `upgrade` and `down` on a real API server, with a double for OLM's controllers.
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { sleep } from '../../src/base/time.ts';
 import { parseYaml } from '../../src/base/yaml.ts';
-import { connect } from '../../src/kube/client.ts';
 import { refOf } from '../../src/kube/objects.ts';
 import { pushArtifact } from '../../src/oci/push.ts';
 import { RegistryClient } from '../../src/oci/registry.ts';
 import * as kinds from '../../src/olm/kinds.ts';
-import { removeOperator } from '../../src/olm/run/down.ts';
-import { runOperator } from '../../src/olm/run/up.ts';
-import { upgradeOperator } from '../../src/olm/run/upgrade.ts';
-import { withTimeout } from '../../src/olm/stages.ts';
 import { buildBundleImage } from '../../src/project/image-olm.ts';
-import { writeFiles } from '../support/cli.ts';
-import { client, eventually, freshNamespace, sandbox } from '../support/cluster.ts';
+import { client, eventually, sandbox } from '../support/cluster.ts';
 import { padding, trialOperator } from '../support/olm-bundles.ts';
-import { olmRelease, recordingSession, startOlmDouble, UNREACHABLE } from '../support/olm-double.ts';
+import { UNREACHABLE } from '../support/olm-double.ts';
+import { bundleOf, OPM, startOlm, trial } from '../support/olm-trial.ts';
 import { dockerLogin, lacksRegistry, startRegistry } from '../support/registry.ts';
 
 // The tests mostly wait, so several run at once.
 vi.setConfig({ maxConcurrency: 8, testTimeout: 300_000 });
 
-const OPM = 'registry.example.com/opm:1';
 const HOLD = ['example.com/hold'];
 const ready = (status, message = '') => ({ status: { conditions: [{ type: 'Ready', status, message }] } });
 
-let root: string;
-beforeAll(async () => {
-  root = mkdtempSync(join(tmpdir(), 'opwright-test-'));
-  const { crds, objects } = olmRelease();
-  for (const object of [...crds, ...objects]) await eventually(() => client.apply(object));
-  await eventually(async () =>
-    expect(
-      (await client.list(kinds.DEPLOYMENT, { namespace: 'olm' })).filter(({ status }) => status.availableReplicas)
-        .length,
-    ).toBeGreaterThan(1),
-  );
-  const stopDouble = startOlmDouble(client);
-  return async () => {
-    await stopDouble();
-    rmSync(root, { recursive: true });
-  };
-});
-
-function bundleOf(operator, options = {}) {
-  const folder = mkdtempSync(join(root, 'bundle-'));
-  writeFiles(folder, operator.files(options));
-  return folder;
-}
-
-/** A namespace and an operator of a test's own, and the three commands for them. */
-async function trial() {
-  const namespace = await freshNamespace();
-  const operator = trialOperator();
-  const session = recordingSession(connect({ kubeconfig: sandbox.kubeconfig, namespace }));
-  const defaults = {
-    dependencies: [],
-    opmImage: OPM,
-    contextNamespace: 'default',
-    timeoutMs: 280_000,
-    globalCatalogs: true,
-    keepCrds: false,
-  };
-  const inNamespace = [
-    kinds.CONFIG_MAP,
-    kinds.SERVICE,
-    kinds.DEPLOYMENT,
-    kinds.CATALOG_SOURCE,
-    kinds.OPERATOR_GROUP,
-    kinds.SUBSCRIPTION,
-    kinds.INSTALL_PLAN,
-    kinds.CSV,
-  ];
-  const clusterWide = [kinds.CRD, kinds.CLUSTER_ROLE, kinds.VALIDATING_WEBHOOKS];
-  return {
-    namespace,
-    operator,
-    said: () => session.lines.join('\n'),
-    up: (options = {}, more = {}) =>
-      runOperator({ ...session, ...more }, { ...defaults, bundle: bundleOf(operator, options.with), ...options }),
-    upgrade: (version, options = {}, ms = 280_000) =>
-      withTimeout(session, ms, (bounded) =>
-        upgradeOperator(bounded, { ...defaults, bundle: bundleOf(operator, version), ...options }),
-      ),
-    down: (options = {}) => withTimeout(session, 280_000, (bounded) => removeOperator(bounded, options)),
-    /** What is in the namespace, and what is cluster-wide and named after these operators. */
-    async left(...operators) {
-      const lists = await Promise.all(
-        [...inNamespace, ...clusterWide].map((kind) => client.list(kind, { namespace, metadataOnly: true })),
-      );
-      return lists
-        .flat()
-        .filter(({ metadata }) =>
-          metadata.namespace
-            ? metadata.name !== 'kube-root-ca.crt'
-            : [operator, ...operators].some(({ name }) => metadata.name.includes(name)),
-        )
-        .map(({ kind }) => kind);
-    },
-  };
-}
+beforeAll(startOlm);
 
 const createWidget = (operator, ...args) => eventually(() => client.create(operator.widget(...args)));
 const group = (namespace, name, targetNamespaces?) =>

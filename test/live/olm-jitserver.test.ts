@@ -51,7 +51,7 @@ function project() {
       return { ...sample, metadata: { ...sample.metadata, namespace } };
     },
     /** The second chart version sets a variable in the compiler's pod. */
-    advance() {
+    advance: () => {
       edit('package.json', '"1.0.0"', '"1.1.0"');
       edit('chart/Chart.yaml', /^version: .*/m, 'version: 0.2.0');
       edit('chart/values.yaml', "value: ''", 'value: -Xsecond');

@@ -219,11 +219,3 @@ export function startOlmDouble(client: KubeClient) {
     return running;
   };
 }
-
-/** A session whose progress is kept in `lines`. */
-export function recordingSession(client: KubeClient, signal = new AbortController().signal) {
-  const lines: string[] = [];
-  const note = (line: string) => void lines.push(line);
-  const step = (title, work) => (note(title), work(() => {}));
-  return { client, signal, lines, progress: { step, info: note, warn: note } };
-}
