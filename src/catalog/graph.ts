@@ -14,6 +14,11 @@ export function versionOf(bundle: BundleBlob): string {
   return packageField(bundle, 'version');
 }
 
+/** The version in a name such as `etcd.v1.2.0`, for a bundle of which nothing else is known. */
+export function versionInName(name: string): string {
+  return name.replace(/^.*?\.v?(?=\d)/, '');
+}
+
 function packageField(bundle: BundleBlob, field: 'version' | 'release'): string {
   const property = records(bundle.properties).find(({ type }) => type === 'olm.package');
   const value = dig(property, 'value', field);

@@ -3,6 +3,7 @@ import type { Files } from '../../base/files.ts';
 import { canonicalJson, sha256 } from '../../base/json.ts';
 import { toYamlStream } from '../../base/yaml.ts';
 import { compareVersions } from '../../bundle/versions.ts';
+import { versionInName } from '../../catalog/graph.ts';
 import { channelsOf } from '../../definition/defaults.ts';
 import type { OperatorConfig } from '../../definition/operator.ts';
 import { bundleFiles } from '../../generate/bundle.ts';
@@ -87,17 +88,24 @@ function releaseFiles(
   ]);
 }
 
-/** What `operator.ts` says, or else the nearest lower version in the channel that this one does not skip. */
+/**
+ * The nearest lower version in the channel that this one does not skip. `bundle.replaces` counts until a release
+ * overtakes it, so that one left in `operator.ts` does not pass over every later version.
+ */
 export function predecessor(
   { config, version }: Pick<Operator, 'config' | 'version'>,
   channel: string,
   others: readonly Release[],
 ): string | undefined {
   const { replaces, skips = [] } = config.bundle ?? {};
-  if (replaces) return bundleNameOf(config, replaces);
   const skipped = skips.map((skip) => bundleNameOf(config, skip));
-  const lower = others.filter(
-    (other) => compareVersions(other.version, version) < 0 && channelsIn(other).includes(channel),
+  const nearest = others.findLast(
+    (other) =>
+      compareVersions(other.version, version) < 0 &&
+      channelsIn(other).includes(channel) &&
+      !skipped.includes(nameOf(other)),
   );
-  return lower.map(nameOf).findLast((name) => !skipped.includes(name));
+  const configured = replaces && bundleNameOf(config, replaces);
+  if (!nearest) return configured;
+  return configured && compareVersions(versionInName(configured), nearest.version) > 0 ? configured : nameOf(nearest);
 }

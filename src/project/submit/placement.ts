@@ -4,9 +4,9 @@ import { UserError } from '../../base/errors.ts';
 import { dig, records } from '../../base/json.ts';
 import { readYaml } from '../../base/yaml.ts';
 import type { Bundle } from '../../bundle/bundle.ts';
-import { compareVersions, parseVersion } from '../../bundle/versions.ts';
+import { compareVersions } from '../../bundle/versions.ts';
 import { channelShape } from '../../catalog/channel.ts';
-import { edgesOf } from '../../catalog/graph.ts';
+import { edgesOf, versionInName } from '../../catalog/graph.ts';
 import { declaredEntry } from '../../catalog/render.ts';
 import type { ChannelEntry } from '../../catalog/types.ts';
 import type { CatalogMapping } from './checkout.ts';
@@ -95,9 +95,7 @@ function edgesInTemplate(bundle: Bundle, channel: string, listed: readonly Chann
   const { name, skips: declared = [], skipRange } = declaredEntry(bundle);
   const entries = listed.filter((entry) => entry.name !== name && entry.replaces !== name);
   const { heads, chain } = channelShape(entries);
-  const higher = heads.find(
-    (head) => compareVersions(parseVersion(head.replace(/^.*?\.v?(?=\d)/, '')) ?? '', versionOf(bundle)) > 0,
-  );
+  const higher = heads.find((head) => compareVersions(versionInName(head), versionOf(bundle)) > 0);
   if (higher)
     throw belowHead(bundle, channel, higher, '; or add it to the template yourself, and have the next version skip it');
   const cut = chain.findLastIndex((link) => declared.includes(link));

@@ -1,0 +1,120 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parseYaml, parseYamlDocuments } from '../../src/base/yaml.ts';
+import { opwright, writeFiles } from '../support/cli.ts';
+import { shopProject, textsIn } from '../support/release.ts';
+
+const CSV = 'manifests/shop.clusterserviceversion.yaml';
+
+test('a release writes all three ways of delivery, after a dry run that writes nothing', async () => {
+  const shop = shopProject();
+  const before = textsIn(shop.folder);
+  const rehearsal = await opwright(['release', '--dry-run'], { cwd: shop.folder });
+  expect(rehearsal).toMatchObject({ code: 0, stdout: expect.stringContaining('Would write releases/1.0.0/') });
+  expect(textsIn(shop.folder)).toEqual(before);
+
+  const { code, stdout } = await opwright(['release'], { cwd: shop.folder });
+  expect({ code, stdout }).toEqual({ code: 0, stdout: rehearsal.stdout.replaceAll('Would write', 'Wrote') });
+  expect(shop.read('deploy/install.yaml')).toBe(shop.read('releases/1.0.0/install.yaml'));
+  expect(parseYaml(shop.read('releases/1.0.0/installer/Chart.yaml'), '')).toMatchObject({ version: '1.0.0' });
+  expect(parseYaml(shop.read('deploy/catalog-source.yaml'), '')).toMatchObject({
+    metadata: { namespace: 'olm' },
+    spec: { image: 'registry.example/shop-catalog:latest' },
+  });
+  const source = await opwright(['catalog', 'source', '--target', 'olm-v1'], { cwd: shop.folder });
+  expect(shop.read('deploy/cluster-catalog.yaml')).toContain(source.stdout);
+  expect(source.stdout).toContain('kind: ClusterCatalog');
+});
+
+test('a frozen version is left alone when nothing changed, and refused when something did', async () => {
+  const shop = shopProject();
+  await shop.release();
+  expect(await shop.plan()).toMatchObject({ freezes: [], changes: [] });
+
+  shop.edit('1.0.0', { listing: { displayName: 'Renamed' } });
+  await expect(shop.release()).rejects.toThrow(
+    `already released (releases/1.0.0), and the project has changed since: the operator's code or chart, ${CSV}`,
+  );
+  writeFiles(shop.folder, { 'releases/1.0.0/NOTES.md': 'Mine.' });
+  await shop.release({ overwrite: true });
+  expect(shop.read(`releases/1.0.0/${CSV}`)).toContain('displayName: Renamed');
+  expect(shop.read('releases/1.0.0/NOTES.md')).toBe('Mine.');
+});
+
+test('a change to the chart that leaves the bundle as it is still needs a new version', async () => {
+  const shop = shopProject();
+  await shop.release();
+  writeFiles(shop.folder, { 'chart/templates/NOTES.txt': 'New.' });
+  await expect(shop.release()).rejects.toThrow(/changed since: the operator's code or chart\.$/);
+});
+
+test('B3: patches, skips, channels and promotions keep one head that every version reaches', async () => {
+  const shop = shopProject();
+  const release = (version, options, bundle) => {
+    shop.edit(version, { bundle });
+    return shop.release(options);
+  };
+  await release('1.0.0');
+  await release('1.1.0', { channels: ['stable', 'fast'] });
+  await release('1.2.0', { channels: ['fast'] });
+  await release('1.0.1', { channels: ['stable', 'stable-1.0'] });
+  await release('1.3.0', { channels: ['fast'] }, { skips: ['1.2.0'] });
+  expect(shop.read('deploy/install.yaml')).toBe(shop.read('releases/1.1.0/install.yaml'));
+
+  const bundle = shop.read(`releases/1.3.0/${CSV}`);
+  await shop.release({ channels: ['stable'] });
+  expect(shop.read(`releases/1.3.0/${CSV}`)).toBe(bundle);
+  expect(shop.read('deploy/install.yaml')).toBe(shop.read('releases/1.3.0/install.yaml'));
+  expect(shop.graph()).toEqual([
+    'shop / fast',
+    '1.3.0 replaces 1.1.0; skips 1.2.0 (head)',
+    '1.2.0 replaces 1.1.0 (skipped)',
+    '1.1.0 skips 1.0.0, 1.0.1',
+    'shop / stable (default)',
+    '1.3.0 replaces 1.1.0; skips 1.2.0 (head)',
+    '1.1.0 replaces 1.0.0; skips 1.0.1',
+    '1.0.1 replaces 1.0.0 (skipped)',
+    '1.0.0',
+    'shop / stable-1.0',
+    '1.0.1 skips 1.0.0 (head)',
+  ]);
+});
+
+test('deprecations reach the catalog without a new version', async () => {
+  const shop = shopProject();
+  await shop.release();
+  const deprecations = [
+    { version: '<2.0.0', message: 'Old.' },
+    { version: '1.0.0', message: 'Slow.' },
+    { channel: 'stable', message: 'Closing.' },
+    { message: 'Moved.' },
+  ];
+  shop.edit('1.0.0', { bundle: { deprecations } });
+  await shop.release({ catalogOnly: true });
+  expect(parseYamlDocuments(shop.read('catalog/shop/catalog.yaml'), '').at(-1).entries).toEqual([
+    { reference: { schema: 'olm.bundle', name: 'shop.v1.0.0' }, message: 'Old.\nSlow.' },
+    { reference: { schema: 'olm.channel', name: 'stable' }, message: 'Closing.' },
+    { reference: { schema: 'olm.package' }, message: 'Moved.' },
+  ]);
+  shop.edit('1.0.0', { bundle: { deprecations: [{ channel: 'stabel', message: 'Closing.' }] } });
+  await expect(shop.release({ catalogOnly: true })).rejects.toThrow('names the channel stabel, which has no release');
+});
+
+test('a bundle that is copied into releases/ joins the catalog', async () => {
+  const [old, shop] = [shopProject(), shopProject()];
+  await old.release();
+  for (const part of ['manifests', 'metadata']) {
+    cpSync(join(old.folder, 'releases/1.0.0', part), join(shop.folder, 'releases/1.0.0', part), { recursive: true });
+  }
+  await expect(shop.release()).rejects.toThrow('it was not made in this project');
+  shop.edit('1.1.0');
+  await shop.release();
+  expect(shop.graph()).toEqual(['shop / stable (default)', '1.1.0 replaces 1.0.0 (head)', '1.0.0']);
+});
+
+test("a file of the user's in the place of a generated one stops the release", async () => {
+  const shop = shopProject({}, { 'deploy/install.yaml': 'mine: true\n' });
+  await expect(shop.release()).rejects.toThrow('deploy/install.yaml, but the file that is there was not generated');
+  expect(shop.has('releases')).toBe(false);
+});

@@ -1,0 +1,45 @@
+import { toYaml } from '../../src/base/yaml.ts';
+import { ANNOTATIONS } from '../../src/bundle/bundle.ts';
+
+/** The files of a small bundle of the package `etcd` that a community hub accepts, under `prefix`. */
+export function plainBundle(
+  version,
+  { prefix = '', channels = 'stable', spec = {}, annotations = {}, metadata = {} } = {},
+) {
+  const labels = { app: 'etcd' };
+  const container = { name: 'manager', image: `registry.example/etcd:v${version}` };
+  const deployment = {
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: { containers: [container] } },
+  };
+  const csv = {
+    apiVersion: 'operators.coreos.com/v1alpha1',
+    kind: 'ClusterServiceVersion',
+    metadata: { name: `etcd.v${version}`, annotations: { 'alm-examples': '[]', ...annotations } },
+    spec: {
+      version,
+      displayName: 'etcd',
+      description: 'Runs a key-value store for tests.',
+      icon: [{ base64data: btoa('<svg xmlns="http://www.w3.org/2000/svg"/>'), mediatype: 'image/svg+xml' }],
+      provider: { name: 'Example' },
+      maintainers: [{ name: 'Example', email: 'etcd@example.com' }],
+      links: [{ name: 'Source', url: 'https://example.com/etcd' }],
+      installModes: [{ type: 'AllNamespaces', supported: true }],
+      install: { strategy: 'deployment', spec: { deployments: [{ name: 'etcd', spec: deployment }] } },
+      ...spec,
+    },
+  };
+  const declared = {
+    [ANNOTATIONS.mediaType]: 'registry+v1',
+    [ANNOTATIONS.manifests]: 'manifests/',
+    [ANNOTATIONS.metadata]: 'metadata/',
+    [ANNOTATIONS.package]: 'etcd',
+    [ANNOTATIONS.channels]: channels,
+    [ANNOTATIONS.defaultChannel]: channels.split(',')[0],
+    ...metadata,
+  };
+  return {
+    [`${prefix}manifests/etcd.clusterserviceversion.yaml`]: toYaml(csv),
+    [`${prefix}metadata/annotations.yaml`]: toYaml({ annotations: declared }),
+  };
+}
