@@ -150,10 +150,9 @@ test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
   "B5: a project that the real operator-sdk made gives a bundle with the old one's names",
   async () => {
     const [cwd, chart] = [scratch(), join(scratch(webChart()), 'chart')];
-    const run = async (program, args, input) => {
+    const run = async (program, args) => {
       const { code, stdout, stderr } = await exec(program, args.split(' '), {
         cwd,
-        input,
         env: { ...process.env, KUBECONFIG: '/dev/null' },
       });
       expect(code, stderr).toBe(0);
@@ -161,11 +160,8 @@ test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
     };
     await run('operator-sdk', `init --plugins helm --domain example.com --project-name shop --helm-chart ${chart}`);
     await run('operator-sdk', 'generate kustomize manifests --quiet --interactive=false');
-    await run(
-      'operator-sdk',
-      'generate bundle --quiet --version 0.3.0',
-      await run('kubectl', 'kustomize config/manifests'),
-    );
+    const built = scratch({ 'all.yaml': await run('kubectl', 'kustomize config/manifests') });
+    await run('operator-sdk', `generate bundle --quiet --version 0.3.0 --input-dir ${built}`);
 
     const project = await loadProject((await convert(cwd)).folder);
     const identity = (bundle) => ({

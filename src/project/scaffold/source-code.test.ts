@@ -12,7 +12,7 @@ test('any JSON value comes back unchanged', () => {
     fc.dictionary(fc.oneof(awkward, fc.constant('__proto__')), awkward),
   );
   fc.assert(
-    fc.property(values, (value) => expect(run(toSource(value))).toBe(JSON.stringify(value))),
+    fc.property(values, (value) => run(toSource(value)) === JSON.stringify(value)),
     { seed: 1, numRuns: 200 },
   );
 });
