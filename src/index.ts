@@ -5,3 +5,4 @@ export { type Kind, kinds, manifest } from './definition/kinds.ts';
 export { api, type ApiConfig } from './definition/typed-api.ts';
 export { type AdmissionContext, validatingWebhook } from './definition/webhooks.ts';
 export { Failure, Waiting } from './runtime/failure.ts';
+export { proxyEnv } from './definition/proxy-env.ts';

@@ -8,6 +8,7 @@ import { runProcess } from '../runtime/process.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { helmController } from './helm/controller.ts';
 import { typedReconciler } from './typed/reconciler.ts';
+import { serveWebhooks } from './webhooks/serve.ts';
 
 /** The entry of a staged operator. It never returns. */
 export function main(definition: OperatorConfig, folder: string): Promise<never> {
@@ -20,6 +21,7 @@ export function main(definition: OperatorConfig, folder: string): Promise<never>
     name: definition.name,
     version: stage.version,
     leaseName: namesOf(definition).lease,
-    prepare: async (runtime) => () => definition.apis.map((api) => controllerOf(runtime, api)),
+    serveWebhooks: (runtime) => serveWebhooks(runtime, definition),
+    createControllers: (runtime) => definition.apis.map((api) => controllerOf(runtime, api)),
   });
 }

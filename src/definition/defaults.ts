@@ -1,7 +1,14 @@
-import { INSTALL_MODES, type InstallMode, type OperatorConfig } from './operator.ts';
+import { type Api, INSTALL_MODES, type InstallMode, type OperatorConfig } from './operator.ts';
 
 export function installModesOf({ installModes, apis }: OperatorConfig): readonly InstallMode[] {
-  return installModes ?? (apis.some((api) => api.singleton) ? ['OwnNamespace'] : INSTALL_MODES);
+  if (installModes) return installModes;
+  if (apis.some(hasConversion)) return ['AllNamespaces'];
+  return apis.some((api) => api.singleton) ? ['OwnNamespace'] : INSTALL_MODES;
+}
+
+/** Whether an API has several versions that a webhook converts between. */
+export function hasConversion(api: Api): boolean {
+  return api.type === 'typed' && Object.keys(api.versions ?? {}).length > 0;
 }
 
 /** The names of the operator's own objects. */

@@ -56,3 +56,10 @@ export interface MetricsConfig {
   /** Also ships a ServiceMonitor, so the cluster must have the Prometheus operator's CRDs. */
   serviceMonitor?: boolean;
 }
+
+export interface ShardsConfig {
+  /** The label of the custom resources that says which shard has them. */
+  label: string;
+  /** Each gets a Deployment and a Lease of its own. The main Deployment takes all other resources. */
+  values: string[];
+}

@@ -1,5 +1,5 @@
 import type { BundleConfig } from './bundle.ts';
-import type { DeploymentConfig, MetricsConfig } from './deployment.ts';
+import type { DeploymentConfig, MetricsConfig, ShardsConfig } from './deployment.ts';
 import type { HelmApi } from './helm-api.ts';
 import type { ImageConfig } from './image.ts';
 import type { Listing } from './listing.ts';
@@ -22,7 +22,7 @@ export interface OperatorConfig {
   webhooks?: ValidatingWebhook[];
   /** What a hub and the console show. */
   listing?: Listing;
-  /** All four unless given; for an operator with a singleton, OwnNamespace. */
+  /** All four unless given; for an operator with a singleton, OwnNamespace, and with a conversion, AllNamespaces. */
   installModes?: InstallMode[];
   /** The oldest Kubernetes on which it may be installed, such as `1.27.0`. */
   minKubeVersion?: string;
@@ -35,6 +35,8 @@ export interface OperatorConfig {
   bundle?: BundleConfig;
   /** Offers metrics through a Service. Without it they are served on the pod's loopback only; `false` turns them off. */
   metrics?: MetricsConfig | false;
+  /** Splits the resources among several Deployments by the value of a label. */
+  shards?: ShardsConfig;
   /** The Lease by which replicas elect their leader; `name` unless given. */
   leaseName?: string;
 }

@@ -6,10 +6,10 @@ import { channelsOf } from '../definition/defaults.ts';
 import type { OperatorConfig } from '../definition/operator.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { csvOf, type Edges } from './csv.ts';
-import { crdsOf } from './install.ts';
 import { metricsObjects } from './metrics.ts';
 import type { ImageOptions, Operator } from './model.ts';
 import { stamped } from './stamp.ts';
+import { bundleRoute, routedCrds } from './webhooks.ts';
 
 export interface BundleOptions extends ImageOptions, Edges {
   /** These beat the channels in `operator.ts`. */
@@ -25,7 +25,7 @@ export function bundleFiles(operator: Operator, options: BundleOptions = {}): Fi
     [`manifests/${config.name}.clusterserviceversion.yaml`, csvOf(operator, options)],
     ['metadata/annotations.yaml', { annotations: annotationsOf(config, options) }],
   ]);
-  for (const object of [...crdsOf(operator), ...metricsObjects(config), ...extraManifests]) {
+  for (const object of [...routedCrds(operator, bundleRoute(config)), ...metricsObjects(config), ...extraManifests]) {
     // OLM puts every object in the operator's namespace, and refuses one that names a namespace.
     documents.set(`manifests/${fileNameOf(object)}`, {
       ...object,

@@ -4,11 +4,13 @@ import type { Descriptor, Listing } from '../definition/listing.ts';
 import { INSTALL_MODES, type OperatorConfig } from '../definition/operator.ts';
 import { kindOf } from '../definition/resource.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
-import { deploymentSpecOf, labelsOf } from './deployment.ts';
+import { deploymentSpecOf } from './deployment.ts';
 import { CONDITIONS_DESCRIPTOR, titleOf } from './descriptors.ts';
 import { allImagesOf, operatorImageOf } from './images.ts';
+import { instancesOf } from './instances.ts';
 import type { ApiPlan, ImageOptions, Operator } from './model.ts';
 import { rulesIn } from './permissions.ts';
+import { webhookDefinitions } from './webhooks.ts';
 
 /** Upgrade edges, as versions or bundle names. Each one that is given beats that in `operator.ts`. */
 export interface Edges {
@@ -27,7 +29,6 @@ export function csvOf(operator: Operator, options: ImageOptions & Edges): KubeOb
   const displayName = listing.displayName ?? titleOf(config.name);
   const summary = listing.summary ?? `Manages ${apis.map(({ api }) => api.kind).join(', ')} resources.`;
   const required = [...(bundle.requiredCrds ?? []), ...apis.flatMap(({ requiredCrds = [] }) => requiredCrds)];
-  const webhooks = apis.flatMap((plan) => plan.webhooks ?? []);
   return {
     apiVersion: 'operators.coreos.com/v1alpha1',
     kind: 'ClusterServiceVersion',
@@ -74,7 +75,7 @@ export function csvOf(operator: Operator, options: ImageOptions & Edges): KubeOb
       },
       nativeAPIs: nonEmpty(bundle.nativeApis),
       install: { strategy: 'deployment', spec: installStrategy(operator, options) },
-      webhookdefinitions: nonEmpty(webhooks)?.map((hook) => ({ ...hook, deploymentName: namesOf(config).deployment })),
+      webhookdefinitions: nonEmpty(webhookDefinitions(config)),
       relatedImages: allImagesOf(operator, options),
     },
   };
@@ -87,14 +88,18 @@ export function bundleNameOf(config: OperatorConfig, versionOrName: string): str
 
 function installStrategy(operator: Operator, options: ImageOptions): JsonObject {
   const { config } = operator;
-  const { deployment, serviceAccount } = namesOf(config);
+  const { serviceAccount } = namesOf(config);
   const grant = (rules: unknown[]) => nonEmpty(rules) && [{ serviceAccountName: serviceAccount, rules }];
   // OLM names the OperatorGroup's namespaces only in this annotation, and copies `permissions` into each of them.
   const watch = { valueFrom: { fieldRef: { fieldPath: "metadata.annotations['olm.targetNamespaces']" } } };
   return {
     permissions: grant(rulesIn(operator, 'own', 'watched')),
     clusterPermissions: grant(rulesIn(operator, 'cluster')),
-    deployments: [{ name: deployment, label: labelsOf(config), spec: deploymentSpecOf(operator, watch, options) }],
+    deployments: instancesOf(config).map((instance) => ({
+      name: instance.name,
+      label: instance.labels,
+      spec: deploymentSpecOf(operator, instance, watch, options),
+    })),
   };
 }
 

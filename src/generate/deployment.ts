@@ -1,9 +1,10 @@
 import type { DeploymentSpec } from 'kubernetes-types/apps/v1.js';
 import type { Container, EnvVar } from 'kubernetes-types/core/v1.js';
-import { namesOf, selectorOf } from '../definition/defaults.ts';
-import type { OperatorConfig } from '../definition/operator.ts';
+import { namesOf } from '../definition/defaults.ts';
+import { WEBHOOK_PORT } from '../definition/served-webhooks.ts';
 import { parseQuantity } from '../kube/quantity.ts';
 import { operatorImageOf, relatedImagesOf } from './images.ts';
+import type { Instance } from './instances.ts';
 import { metricsFlags, metricsPorts } from './metrics.ts';
 import type { ApiPlan, ImageOptions, Operator } from './model.ts';
 
@@ -11,14 +12,10 @@ const HEALTH_PORT = 8081;
 /** In MiB. The operator's own process rests far below this, and needs it at some thousands of resources. */
 const OPERATOR_MEMORY = 256;
 
-/** Labels for the Deployment and its pods. */
-export function labelsOf(config: OperatorConfig): Record<string, string> {
-  return { 'app.kubernetes.io/name': namesOf(config).app, ...config.deployment?.labels, ...selectorOf(config) };
-}
-
-/** The operator's Deployment, which learns its namespaces from `watch`. It passes the `restricted` level. */
+/** One of the operator's Deployments, which learns its namespaces from `watch`. It passes the `restricted` level. */
 export function deploymentSpecOf(
   operator: Operator,
+  instance: Instance,
   watch: Omit<EnvVar, 'name'>,
   options: ImageOptions,
 ): DeploymentSpec {
@@ -30,11 +27,11 @@ export function deploymentSpecOf(
   });
   return {
     replicas: deployment.replicas ?? 1,
-    selector: { matchLabels: selectorOf(config) },
+    selector: { matchLabels: instance.selector },
     strategy: deployment.strategy,
     template: {
       metadata: {
-        labels: labelsOf(config),
+        labels: instance.labels,
         annotations: { 'kubectl.kubernetes.io/default-container': 'manager', ...deployment.podAnnotations },
       },
       spec: {
@@ -46,7 +43,7 @@ export function deploymentSpecOf(
           ...deployment.podSecurityContext,
         },
         initContainers: deployment.initContainers?.map(pinned),
-        containers: [managerOf(operator, watch, options), ...(deployment.sidecars ?? []).map(pinned)],
+        containers: [managerOf(operator, instance, watch, options), ...(deployment.sidecars ?? []).map(pinned)],
         volumes: lastOfEach([{ name: 'scratch', emptyDir: {} }, ...(deployment.volumes ?? [])], ({ name }) => name),
         imagePullSecrets: deployment.imagePullSecrets?.map((name) => ({ name })),
         nodeSelector: deployment.nodeSelector,
@@ -60,12 +57,17 @@ export function deploymentSpecOf(
   };
 }
 
-function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: ImageOptions): Container {
+function managerOf(
+  operator: Operator,
+  instance: Instance,
+  watch: Omit<EnvVar, 'name'>,
+  options: ImageOptions,
+): Container {
   const { config } = operator;
   const { deployment = {} } = config;
   const flags = [
     '--leader-elect',
-    `--leader-election-id=${namesOf(config).lease}`,
+    ...instance.flags,
     `--health-probe-bind-address=:${HEALTH_PORT}`,
     ...metricsFlags(config),
   ];
@@ -84,7 +86,11 @@ function managerOf(operator: Operator, watch: Omit<EnvVar, 'name'>, options: Ima
     args: [...flags.filter((flag) => !given.has(flagName(flag))), ...(deployment.args ?? [])],
     env: lastOfEach(env, ({ name }) => name),
     envFrom: deployment.envFrom,
-    ports: [{ name: 'health', containerPort: HEALTH_PORT, protocol: 'TCP' }, ...metricsPorts(config)],
+    ports: [
+      { name: 'health', containerPort: HEALTH_PORT, protocol: 'TCP' },
+      ...metricsPorts(config),
+      ...(instance.servesWebhooks ? [{ name: 'webhooks', containerPort: WEBHOOK_PORT, protocol: 'TCP' }] : []),
+    ],
     livenessProbe: { ...probe('/healthz'), initialDelaySeconds: 15, periodSeconds: 20, ...deployment.livenessProbe },
     readinessProbe: { ...probe('/readyz'), periodSeconds: 5, ...deployment.readinessProbe },
     resources: resourcesOf(operator),

@@ -3,11 +3,14 @@ import { UserError } from '../base/errors.ts';
 import { dig, records } from '../base/json.ts';
 import { installModesOf, namesOf } from '../definition/defaults.ts';
 import type { InstallMode, OperatorConfig } from '../definition/operator.ts';
+import { webhookNamesOf } from '../definition/served-webhooks.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { deploymentSpecOf, labelsOf } from './deployment.ts';
+import { deploymentSpecOf } from './deployment.ts';
+import { instancesOf } from './instances.ts';
 import { metricsObjects } from './metrics.ts';
 import type { ImageOptions, Operator } from './model.ts';
 import { rulesIn } from './permissions.ts';
+import { admissionConfigurations, routedCrds, selfServedWebhooks, serviceRoute } from './webhooks.ts';
 
 export interface InstallOptions extends ImageOptions {
   /** Where the operator runs; `<name>-system` unless given. */
@@ -22,8 +25,9 @@ const RBAC = 'rbac.authorization.k8s.io';
 /** Those of the kinds that a bundle may hold which are in no namespace. */
 const CLUSTER_SCOPED = /^(?:ClusterRole|ClusterRoleBinding|CustomResourceDefinition|PriorityClass|Console[A-Z]\w+)$/;
 
-export function crdsOf({ apis }: Operator): KubeObject[] {
-  return apis.map(({ crd }) => crd);
+/** The CRDs of an operator that runs in this namespace. */
+export function crdsOf(operator: Operator, namespace: string): KubeObject[] {
+  return routedCrds(operator, serviceRoute(webhookNamesOf(operator.config, namespace).service, namespace));
 }
 
 /** The install without OLM, in the order in which to apply it. */
@@ -35,10 +39,11 @@ export function installObjects(operator: Operator, options: InstallOptions = {})
   const isOurs = createNamespace && !/^(?:default$|kube-)/.test(namespace);
   return [
     ...(isOurs ? [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }] : []),
-    ...crdsOf(operator),
+    ...crdsOf(operator, namespace),
     ...supportObjects(operator, namespace),
     ...watchRoles(operator, namespace, watch),
-    deploymentOf(operator, namespace, watch.join(','), options),
+    ...deploymentsOf(operator, namespace, watch.join(','), options),
+    ...webhookRegistrations(config, namespace, watch.length > 0 ? watch : undefined),
   ];
 }
 
@@ -50,10 +55,12 @@ export function watchesAllByDefault(config: OperatorConfig): boolean {
 export function supportObjects(operator: Operator, namespace: string): KubeObject[] {
   const { config, extraManifests } = operator;
   const metadata = { name: namesOf(config).serviceAccount, namespace, labels: commonLabels(config) };
+  const { service, ownRules = [], clusterRules = [] } = selfServedWebhooks(config, namespace) ?? {};
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
-    ...roleAndBinding(config, namespace, 'own', rulesIn(operator, 'own'), namespace),
-    ...roleAndBinding(config, namespace, 'cluster', rulesIn(operator, 'cluster')),
+    ...roleAndBinding(config, namespace, 'own', [...rulesIn(operator, 'own'), ...ownRules], namespace),
+    ...roleAndBinding(config, namespace, 'cluster', [...rulesIn(operator, 'cluster'), ...clusterRules]),
+    ...(service ? [service] : []),
     ...[...metricsObjects(config), ...extraManifests].map((object) => placedIn(namespace, object)),
   ];
 }
@@ -65,14 +72,32 @@ export function watchRoles(operator: Operator, namespace: string, watch: readonl
   return places.flatMap((place) => roleAndBinding(operator.config, namespace, 'watched', rules, place));
 }
 
-export function deploymentOf(operator: Operator, namespace: string, watch: string, options: ImageOptions): KubeObject {
-  const { config } = operator;
-  return {
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata: { name: namesOf(config).deployment, namespace, labels: labelsOf(config) },
-    spec: deploymentSpecOf(operator, { value: watch }, options),
-  };
+/** The main Deployment, and those of any shards. */
+export function deploymentsOf(
+  operator: Operator,
+  namespace: string,
+  watch: string,
+  options: ImageOptions,
+): KubeObject[] {
+  return instancesOf(operator.config).map((instance) => {
+    const flags = [...instance.flags, ...(instance.servesWebhooks ? ['--webhook-own-certificate'] : [])];
+    return {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name: instance.name, namespace, labels: instance.labels },
+      spec: deploymentSpecOf(operator, { ...instance, flags }, { value: watch }, options),
+    };
+  });
+}
+
+/** They come last, since one on a built-in kind could refuse the objects that serve it. */
+export function webhookRegistrations(
+  config: OperatorConfig,
+  namespace: string,
+  watch?: readonly string[],
+): KubeObject[] {
+  const { service, configuration } = webhookNamesOf(config, namespace);
+  return admissionConfigurations(config, { name: configuration, route: serviceRoute(service, namespace), watch });
 }
 
 function roleAndBinding(

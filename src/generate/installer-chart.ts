@@ -4,7 +4,14 @@ import { toYaml, toYamlStream } from '../base/yaml.ts';
 import { installModesOf } from '../definition/defaults.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { RELATED_IMAGE, relatedImagesOf } from './images.ts';
-import { crdsOf, deploymentOf, supportObjects, watchesAllByDefault, watchRoles } from './install.ts';
+import {
+  crdsOf,
+  deploymentsOf,
+  supportObjects,
+  watchesAllByDefault,
+  watchRoles,
+  webhookRegistrations,
+} from './install.ts';
 import type { ImageOptions, Operator } from './model.ts';
 import { stamped } from './stamp.ts';
 
@@ -16,9 +23,10 @@ const NAMESPACE = hole('$.Release.Namespace');
 /** A Helm chart that installs the operator with the bundle's CRDs, permissions and images. */
 export function installerChartFiles(operator: Operator, options: ImageOptions = {}): Files {
   const { config, version } = operator;
-  const { deployment, values } = deploymentWithValues(operator, options);
+  const deployments = deploymentsOf(operator, NAMESPACE, hole('join "," $watched'), options);
+  const [values = {}] = deployments.map((deployment) => liftValues(deployment, operator, options));
   // Helm never updates what is in crds/, so they are templates, which an uninstall is told to keep.
-  const crds = crdsOf(operator).map((crd) => ({
+  const crds = crdsOf(operator, NAMESPACE).map((crd) => ({
     ...crd,
     metadata: { ...crd.metadata, annotations: { ...crd.metadata.annotations, 'helm.sh/resource-policy': 'keep' } },
   }));
@@ -45,13 +53,13 @@ export function installerChartFiles(operator: Operator, options: ImageOptions = 
       `${declareWatched}${modeCheck(operator)}{{- range $watched }}\n---\n${template(watchRoles(operator, NAMESPACE, [hole('.')]))}` +
         `{{- else }}\n${template(watchRoles(operator, NAMESPACE, []))}{{- end }}\n`,
     ],
-    ['templates/deployment.yaml', declareWatched + template([deployment])],
+    ['templates/deployment.yaml', declareWatched + template(deployments)],
+    ...webhookTemplates(operator, declareWatched),
   ]);
 }
 
 /** Moves what an installer may want to change out of the Deployment and into values. */
-function deploymentWithValues(operator: Operator, options: ImageOptions) {
-  const deployment = deploymentOf(operator, NAMESPACE, hole('join "," $watched'), options);
+function liftValues(deployment: KubeObject, operator: Operator, options: ImageOptions): Record<string, unknown> {
   const spec = deployment.spec as DeploymentSpec;
   const pod = spec.template.spec;
   const manager = pod?.containers[0];
@@ -77,7 +85,16 @@ function deploymentWithValues(operator: Operator, options: ImageOptions) {
       return { name, value: hole(`index .Values.relatedImages ${JSON.stringify(key)}`) };
     });
   }
-  return { deployment, values: { ...values, relatedImages } };
+  return { ...values, relatedImages };
+}
+
+function webhookTemplates({ config }: Operator, declareWatched: string): [string, string][] {
+  const everywhere = webhookRegistrations(config, NAMESPACE);
+  if (everywhere.length === 0) return [];
+  // The hole stands for the whole list.
+  const somewhere = webhookRegistrations(config, NAMESPACE, hole('$watched') as unknown as string[]);
+  const text = `${declareWatched}{{- if $watched }}\n${template(somewhere)}{{- else }}\n${template(everywhere)}{{- end }}\n`;
+  return [['templates/webhooks.yaml', text]];
 }
 
 function valuesFile({ config }: Operator, values: Record<string, unknown>): string {

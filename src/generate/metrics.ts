@@ -1,7 +1,8 @@
 import type { ContainerPort } from 'kubernetes-types/core/v1.js';
-import { namesOf, selectorOf } from '../definition/defaults.ts';
+import { namesOf } from '../definition/defaults.ts';
 import type { OperatorConfig } from '../definition/operator.ts';
 import type { KubeObject } from '../kube/objects.ts';
+import { instancesOf } from './instances.ts';
 import type { Permission } from './model.ts';
 
 function settingsOf(config: OperatorConfig) {
@@ -45,12 +46,12 @@ export function metricsObjects(config: OperatorConfig): KubeObject[] {
   const { secure, port, scheme } = metrics;
   const labels = { 'app.kubernetes.io/name': namesOf(config).app, 'app.kubernetes.io/component': 'metrics' };
   const metadata = { name: metrics.service, labels };
-  const service = {
+  const services = instancesOf(config).map(({ shard, selector }) => ({
     apiVersion: 'v1',
     kind: 'Service',
-    metadata,
-    spec: { selector: selectorOf(config), ports: [{ name: scheme, port, targetPort: port, protocol: 'TCP' }] },
-  };
+    metadata: { name: shard ? `${metrics.service}-${shard}` : metrics.service, labels },
+    spec: { selector, ports: [{ name: scheme, port, targetPort: port, protocol: 'TCP' }] },
+  }));
   const reader = {
     apiVersion: 'rbac.authorization.k8s.io/v1',
     kind: 'ClusterRole',
@@ -71,5 +72,5 @@ export function metricsObjects(config: OperatorConfig): KubeObject[] {
       endpoints: [{ port: scheme, path: '/metrics', scheme, ...(secure && credentials) }],
     },
   };
-  return [service, ...(secure ? [reader] : []), ...(metrics.serviceMonitor ? [monitor] : [])];
+  return [...services, ...(secure ? [reader] : []), ...(metrics.serviceMonitor ? [monitor] : [])];
 }

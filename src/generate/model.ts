@@ -1,5 +1,4 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import type { JsonObject } from '../base/json.ts';
 import type { Dependency, RequiredCrd } from '../definition/bundle.ts';
 import type { ApiListing } from '../definition/listing.ts';
 import type { Api, OperatorConfig } from '../definition/operator.ts';
@@ -27,8 +26,6 @@ export interface ApiPlan extends ApiListing {
   images?: Record<string, string>;
   /** The memory, in MiB, that programs started for this API need at most. */
   helperMemory?: number;
-  /** Entries of the CSV's `webhookdefinitions`, without `deploymentName`. */
-  webhooks?: JsonObject[];
   dependencies?: Dependency[];
   requiredCrds?: RequiredCrd[];
   /** What its author should know. */

@@ -5,6 +5,7 @@ import { pluralOf } from '../definition/resource.ts';
 import { metricsPermissions } from './metrics.ts';
 import type { ApiPlan, Operator, Permission } from './model.ts';
 import { mergeRules, withoutRemoved } from './rules.ts';
+import { webhookPermissions } from './webhooks.ts';
 
 /** Everything that the operator may do, each with its reason, after the changes in `operator.ts`. */
 export function permissionsOf({ config, apis }: Operator): Permission[] {
@@ -17,6 +18,7 @@ export function permissionsOf({ config, apis }: Operator): Permission[] {
     },
     ...metricsPermissions(config),
     ...apis.flatMap(apiPermissions),
+    ...webhookPermissions(config),
   ];
   const added = (config.permissions?.add ?? []).map(({ scope, ...rule }): Permission => ({
     rule,

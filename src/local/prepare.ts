@@ -4,8 +4,9 @@ import type { Progress } from '../base/progress.ts';
 import { withDeadline } from '../base/time.ts';
 import { namesOf } from '../definition/defaults.ts';
 import { relatedImagesOf } from '../generate/images.ts';
-import { crdsOf, supportObjects, watchesAllByDefault, watchRoles } from '../generate/install.ts';
+import { supportObjects, watchesAllByDefault, watchRoles } from '../generate/install.ts';
 import type { Operator } from '../generate/model.ts';
+import { type Route, routedCrds } from '../generate/webhooks.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { describe, groupOf, refOf } from '../kube/objects.ts';
 import { whyNotReady } from '../kube/readiness.ts';
@@ -28,8 +29,8 @@ export function placeOf({ config }: Operator, namespace: string, watch?: readonl
 }
 
 /** Applies the operator's CRDs and waits until they are served. */
-export async function applyCrds(client: KubeClient, operator: Operator, signal?: AbortSignal): Promise<void> {
-  for (const crd of crdsOf(operator)) {
+export async function applyCrds(client: KubeClient, operator: Operator, route: Route, signal?: AbortSignal): Promise<void> {
+  for (const crd of routedCrds(operator, route)) {
     await client.apply(crd, { signal });
     let obstacle: string | undefined;
     const reason = () =>

@@ -9,6 +9,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Launch, OperatorProcess } from './operator-process.ts';
 import { applyAccount, applyCrds, environmentOf, LOCAL_FLAGS, placeOf } from './prepare.ts';
 import type { OperatorOptions, TestOperator } from './test-types.ts';
+import { LocalWebhooks } from './webhooks.ts';
 
 const START_LIMIT_MS = 120_000;
 
@@ -30,9 +31,14 @@ export class SandboxedOperator implements TestOperator {
     const stage = mkdtempSync(join(sandbox.folder, 'stage-'));
     await stageOperator(project, stage);
     const place = placeOf(project, options.namespace ?? (await sandbox.createNamespace('operator')), options.watch);
-    const [account] = await Promise.all([applyAccount(sandbox, project, place), applyCrds(sandbox.client, project)]);
+    const webhooks = await LocalWebhooks.open(sandbox.client, sandbox.folder);
+    const [account, webhookFlags] = await Promise.all([
+      applyAccount(sandbox, project, place),
+      webhooks.register(project, place.watch),
+      applyCrds(sandbox.client, project, webhooks.route),
+    ]);
     const env = { ...(await environmentOf(project, place)), KUBECONFIG: account.kubeconfig, ...options.env };
-    const launch = { stage, env, args: [...LOCAL_FLAGS, ...(options.args ?? [])] };
+    const launch = { stage, env, args: [...LOCAL_FLAGS, ...webhookFlags, ...(options.args ?? [])] };
     return new SandboxedOperator(sandbox, { ...account, namespace: place.namespace }, launch);
   }
 
@@ -63,7 +69,7 @@ export class SandboxedOperator implements TestOperator {
     }
   }
 
-  /** A further process, such as a second replica, which the caller must stop. */
+  /** A further process, such as a second replica, which the caller must stop and give its own `--webhook-bind-address`. */
   spawn({ args = [], env, onLine }: Partial<Omit<Launch, 'stage'>> = {}): OperatorProcess {
     return new OperatorProcess({
       stage: this.#launch.stage,

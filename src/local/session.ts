@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/progress.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { loadProject, type Project } from '../project/load.ts';
@@ -10,6 +11,7 @@ import { fingerprint, nextChange } from './changes.ts';
 import { exitError, OperatorProcess } from './operator-process.ts';
 import { applyAccount, applyCrds, environmentOf, LOCAL_FLAGS, placeOf } from './prepare.ts';
 import { announceReady, applySamples, ensureNamespace } from './samples.ts';
+import { LocalWebhooks } from './webhooks.ts';
 
 export interface SessionOptions {
   folder: string;
@@ -19,6 +21,8 @@ export interface SessionOptions {
   /** The namespaces to watch, if not the default for its install modes. */
   watch?: readonly string[];
   args: readonly string[];
+  /** This machine as the API server reaches it, for webhooks. Loopback unless given. */
+  webhookHost?: string;
   /** The sandbox that `client` talks to, if it does. */
   sandbox?: { cluster: Sandbox; samples: boolean; asServiceAccount: boolean };
   /** With this, edits restart the operator, and failures are passed to it in place of ending the session. */
@@ -33,12 +37,13 @@ export interface SessionOptions {
 export async function runSession(first: Project, options: SessionOptions): Promise<void> {
   const { folder, progress, signal, onFailure } = options;
   const stages = mkdtempSync(join(options.sandbox?.cluster.folder ?? tmpdir(), 'opwright-stage-'));
+  const webhooks = await LocalWebhooks.open(options.client, stages, options.webhookHost);
   let project = first;
   let run: Run | undefined;
   const look = () => fingerprint(folder, inputsOf(folder, project));
   try {
     let seen = look();
-    run = await replace(undefined, project, stages, options);
+    run = await replace(undefined, project, { ...options, stages, webhooks });
     if (!onFailure) return await run.ended;
     for (;;) {
       run.ended.catch(onFailure);
@@ -49,7 +54,7 @@ export async function runSession(first: Project, options: SessionOptions): Promi
         progress.info('The project has changed.');
         try {
           project = await loadProject(folder, { progress, signal });
-          run = await replace(before, project, stages, options);
+          run = await replace(before, project, { ...options, stages, webhooks });
         } catch (error) {
           signal.throwIfAborted();
           onFailure(error);
@@ -61,6 +66,7 @@ export async function runSession(first: Project, options: SessionOptions): Promi
     if (!signal.aborted) throw error;
   } finally {
     await run?.stop();
+    await webhooks.unregister().catch((error: unknown) => progress.warn(`The webhooks are still registered: ${messageOf(error)}`));
     rmSync(stages, { recursive: true, force: true });
   }
 }
@@ -72,13 +78,14 @@ interface Run {
 }
 
 /** All that can fail comes first, so that a broken edit leaves the old operator running. */
-async function replace(old: Run | undefined, project: Project, stages: string, options: SessionOptions): Promise<Run> {
-  const { client, sandbox, progress, signal, onLine } = options;
+async function replace(old: Run | undefined, project: Project, options: SessionOptions & { stages: string; webhooks: LocalWebhooks }): Promise<Run> {
+  const { stages, webhooks, client, sandbox, progress, signal, onLine } = options;
   const place = placeOf(project, options.namespace, options.watch);
   const stage = mkdtempSync(join(stages, 'run-'));
   const env = await environmentOf(project, place, progress, signal);
   await stageOperator(project, stage);
-  await progress.step(`Applying the CRDs to ${client.config.context}`, () => applyCrds(client, project, signal));
+  const webhookFlags = await webhooks.register(project, place.watch);
+  await progress.step(`Applying the CRDs to ${client.config.context}`, () => applyCrds(client, project, webhooks.route, signal));
   if (sandbox) {
     for (const name of [place.namespace, ...place.watch]) await ensureNamespace(client, name);
     const { cluster, asServiceAccount } = sandbox;
@@ -89,7 +96,7 @@ async function replace(old: Run | undefined, project: Project, stages: string, o
   signal.throwIfAborted();
   await old?.stop();
 
-  const args = [...LOCAL_FLAGS, '--zap-encoder=console', ...options.args];
+  const args = [...LOCAL_FLAGS, ...webhookFlags, '--zap-encoder=console', ...options.args];
   const operator = new OperatorProcess({ stage, args, env, onLine });
   const over = new AbortController();
   const stop = async () => {

@@ -36,6 +36,8 @@ export function createMetrics() {
     queueRetries: counter('workqueue_retries_total', 'Retries scheduled.', 'name', 'controller'),
     queueTime: seconds('workqueue_queue_duration_seconds', 'Wait before a pass.', 'name', 'controller'),
     workTime: seconds('workqueue_work_duration_seconds', 'Length of a pass.', 'name', 'controller'),
+    webhookRequests: counter('controller_runtime_webhook_requests_total', 'Reviews answered.', 'webhook', 'code'),
+    webhookTime: seconds('controller_runtime_webhook_latency_seconds', 'Time to answer a review.', 'webhook'),
     requests: counter('rest_client_requests_total', 'Requests to the API server.', 'code', 'host', 'method'),
     leader: gauge('leader_election_master_status', '1 while this process leads.', 'name'),
     createdAt: gauge(

@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { messageOf, UserError } from '../base/errors.ts';
+import { WEBHOOK_PORT } from '../definition/served-webhooks.ts';
 import type { ClusterOptions } from '../kube/config.ts';
 import type { LogOptions } from './log.ts';
 import { parseBoolean } from './names.ts';
@@ -21,6 +22,9 @@ export interface Options {
   election?: { name?: string; namespace?: string };
   health?: Address;
   metrics?: Address & { secure: boolean; requireRbac: boolean };
+  webhooks?: Address & { certificateFolder?: string; ownCertificate: boolean };
+  /** The OperatorCondition through which OLM is told whether it may upgrade. */
+  olmCondition?: string;
   log: LogOptions;
   suppressOverrideValues: boolean;
 }
@@ -30,6 +34,8 @@ const SWITCHES = [
   'enable-leader-election',
   'metrics-secure',
   'metrics-require-rbac',
+  'webhook-own-certificate',
+  'olm-condition',
   'suppress-override-values',
   'zap-devel',
   'enable-http2',
@@ -44,6 +50,8 @@ const SETTINGS = [
   'health-probe-bind-address',
   'metrics-bind-address',
   'metrics-addr',
+    'webhook-bind-address',
+    'webhook-cert-dir',
   'zap-encoder',
   'zap-log-level',
   'zap-time-encoding',
@@ -56,8 +64,8 @@ const SETTINGS = [
 /** The operator's flags and variables, which are helm-operator's. */
 export function parseOptions(args: readonly string[], env: NodeJS.ProcessEnv): Options {
   const flags = readFlags(args);
-  const on = (name: string) => {
-    const value = parseBoolean(flags[name] ?? 'false');
+  const on = (name: string, otherwise = 'false') => {
+    const value = parseBoolean(flags[name] ?? otherwise);
     if (value === undefined) throw badFlag(name, flags[name], 'true or false');
     return value;
   };
@@ -76,6 +84,7 @@ export function parseOptions(args: readonly string[], env: NodeJS.ProcessEnv): O
   if (concurrency !== undefined && !/^[1-9]\d*$/.test(concurrency))
     throw badFlag('max-concurrent-reconciles', concurrency, 'a number above 0');
   const metrics = address('metrics-bind-address', flags['metrics-bind-address'] ?? ':8080');
+  const webhooks = address('webhook-bind-address', flags['webhook-bind-address'] ?? `:${WEBHOOK_PORT}`);
   const level = flags['zap-log-level'] ?? (on('zap-devel') ? 'debug' : 'info');
   if (!/^(?:debug|info|warn|error|panic|\d+)$/.test(level))
     throw badFlag('zap-log-level', level, 'debug, info, warn or error');
@@ -91,6 +100,8 @@ export function parseOptions(args: readonly string[], env: NodeJS.ProcessEnv): O
       : undefined,
     health: address('health-probe-bind-address', flags['health-probe-bind-address'] ?? ':8081'),
     metrics: metrics && { ...metrics, secure: on('metrics-secure'), requireRbac: on('metrics-require-rbac') },
+    webhooks: webhooks && { ...webhooks, certificateFolder: flags['webhook-cert-dir'], ownCertificate: on('webhook-own-certificate') },
+    olmCondition: on('olm-condition', 'true') ? env.OPERATOR_CONDITION_NAME : undefined,
     log: {
       level: /^\d/.test(level) ? 'debug' : level.replace('panic', 'error'),
       console: (flags['zap-encoder'] ?? (on('zap-devel') ? 'console' : 'json')) === 'console',

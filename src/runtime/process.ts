@@ -1,4 +1,5 @@
 import { messageOf, UserError } from '../base/errors.ts';
+import { sha256 } from '../base/json.ts';
 import { sleep } from '../base/time.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadClusterConfig } from '../kube/config.ts';
@@ -7,17 +8,22 @@ import { serveEndpoints } from './endpoints.ts';
 import { Election } from './leader.ts';
 import { parseOptions } from './options.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
+import { reportUpgradeable } from './upgradeable.ts';
 
 export interface Operator {
   name: string;
   version: string;
   leaseName: string;
-  /** Runs on every replica. What it returns is called once this process may act. */
-  prepare(runtime: Runtime): Promise<() => Controller[]>;
+  /** Runs on every replica, before it is ready. Tells whether there are any webhooks. */
+  serveWebhooks(runtime: Runtime): Promise<boolean>;
+  /** Called once this process may act. */
+  createControllers(runtime: Runtime): Controller[];
 }
 
 /** Within the 10 s that a pod is usually given. */
 const STOP_GRACE_MS = 7000;
+/** A Service goes on sending reviews to a stopping pod for a moment. */
+const DRAIN_MS = 2000;
 
 /** Runs an operator as this process, and ends the process when it stops. */
 export async function runProcess(operator: Operator): Promise<never> {
@@ -48,16 +54,24 @@ export async function runProcess(operator: Operator): Promise<never> {
 }
 
 async function operate(operator: Operator, runtime: Runtime): Promise<void> {
-  const { client, log, metrics, options, signal } = runtime;
+  const { log, metrics } = runtime;
   process.on('unhandledRejection', (error) => log.error(`a promise was rejected and not awaited: ${messageOf(error)}`));
   metrics.buildInfo.set({ commit: '', version: operator.version }, 1);
-  const createControllers = await operator.prepare(runtime);
+  const hasWebhooks = await operator.serveWebhooks(runtime);
   await serveEndpoints(runtime);
+  await control(operator, runtime);
+  if (hasWebhooks && process.env.KUBERNETES_SERVICE_HOST) await sleep(DRAIN_MS);
+}
 
+/** Runs the controllers, once this process leads, until it is told to stop. */
+async function control(operator: Operator, runtime: Runtime): Promise<void> {
+  const { client, log, metrics, options, signal } = runtime;
   const work = async () => {
-    const controllers = createControllers();
+    const controllers = operator.createControllers(runtime);
     try {
       await Promise.all(controllers.map((controller) => controller.start()));
+      const apis = controllers.map(({ resources }) => resources);
+      if (options.olmCondition) void reportUpgradeable(runtime, options.olmCondition, apis);
       log.info('operator started', {
         version: operator.version,
         watching: options.namespaces.join(',') || 'all namespaces',
@@ -74,8 +88,10 @@ async function operate(operator: Operator, runtime: Runtime): Promise<void> {
     return;
   }
 
+  // Processes with different selectors have different resources, and must not wait for each other.
+  const shard = options.selector ? `-${sha256(options.selector).slice(0, 8)}` : '';
   const lease = {
-    name: options.election.name || operator.leaseName,
+    name: options.election.name || operator.leaseName + shard,
     namespace: options.election.namespace || client.namespace,
   };
   const election = new Election(client, log, lease);

@@ -13,13 +13,17 @@ export function resourceKey({ metadata }: KubeObject): string {
   return `${metadata.namespace ?? ''}/${metadata.name}`;
 }
 
+type Subscriber = (now?: Managed, before?: Managed) => void;
+
 /** The custom resources of one API in the watched namespaces. */
 export class Resources {
   readonly #caches: Map<string, Cache<Managed>>;
   readonly #keysByUid = new Map<string, string>();
+  readonly #subscribers: Subscriber[];
   #incumbent: string | undefined;
 
-  constructor({ options, watches }: Runtime, api: ResourceConfig, onChange: (now?: Managed, before?: Managed) => void) {
+  constructor({ options, watches }: Runtime, api: ResourceConfig, onChange: Subscriber) {
+    this.#subscribers = [onChange];
     const namespaces = api.scope === 'Cluster' || options.namespaces.length === 0 ? [''] : options.namespaces;
     const open = (namespace: string) =>
       watches.open(kindOf(api), {
@@ -29,10 +33,14 @@ export class Resources {
         onChange: (now, before) => {
           if (now) this.#keysByUid.set(now.metadata.uid, resourceKey(now));
           else if (before) this.#keysByUid.delete(before.metadata.uid);
-          onChange(now, before);
+          for (const subscriber of this.#subscribers) subscriber(now, before);
         },
       });
     this.#caches = new Map(namespaces.map((namespace) => [namespace, open(namespace)]));
+  }
+
+  subscribe(subscriber: Subscriber): void {
+    this.#subscribers.push(subscriber);
   }
 
   async synced(): Promise<void> {

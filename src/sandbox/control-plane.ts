@@ -1,10 +1,11 @@
-import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createConnection, createServer } from 'node:net';
+import { createConnection } from 'node:net';
 import { dirname } from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import { dig } from '../base/json.ts';
+import { freePort } from '../base/ports.ts';
 import { connect, type KubeClient } from '../kube/client.ts';
 import { readBody } from '../kube/transport.ts';
 import { EGRESS_CONFIG, guardEgress } from './egress.ts';
@@ -184,20 +185,5 @@ async function asSystem<T>(work: (client: KubeClient) => Promise<T>): Promise<T>
     return await work(client);
   } finally {
     await client.close();
-  }
-}
-
-/** Below the range that outgoing connections draw from, so that none of them takes it during a restart. */
-async function freePort(): Promise<number> {
-  for (let attempt = 1; ; attempt++) {
-    const port = randomInt(20_000, 30_000);
-    const probe = createServer().listen(port, '127.0.0.1');
-    try {
-      await once(probe, 'listening');
-      await once(probe.close(), 'close');
-      return port;
-    } catch (error) {
-      if (attempt === 100) throw error;
-    }
   }
 }

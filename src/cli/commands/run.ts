@@ -15,6 +15,7 @@ interface Flags extends ClusterFlags {
   watch?: boolean;
   samples: boolean;
   asServiceAccount?: boolean;
+  webhookHost?: string;
 }
 
 type Common = Omit<SessionOptions, 'client' | 'namespace'>;
@@ -28,6 +29,7 @@ export function define(command: Command): void {
     )
     .option('--no-samples', 'with --sandbox: leave samples/ alone')
     .option('--as-service-account', 'with --sandbox: give the operator only the permissions of its install')
+    .option('--webhook-host <host>', "this machine's DNS name or IPv4 address as the API server reaches it (default: loopback)")
     .option('--watch', 'restart the operator when the project changes')
     .action(async (args: string[], flags: Flags) => {
       if (flags.asServiceAccount && !flags.sandbox) {
@@ -44,6 +46,7 @@ export function define(command: Command): void {
           .map((name) => name.trim())
           .filter(Boolean),
         args,
+        webhookHost: flags.webhookHost,
         onFailure: flags.watch ? printFailure : undefined,
         onLine: (line) => terminal.info(line),
         progress: terminal,

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import { parseVersion } from '../../bundle/versions.ts';
+import type { ShardsConfig } from '../deployment.ts';
 import { type ImageConfig, PLATFORMS } from '../image.ts';
 import { INSTALL_MODES, type OperatorConfig } from '../operator.ts';
 import type { PermissionsConfig } from '../permissions.ts';
@@ -15,6 +16,7 @@ import {
   imageReference,
   imageRepository,
   optionalFields,
+  qualifiedName,
   type Shape,
   texts,
   textThat,
@@ -22,6 +24,7 @@ import {
 import { webhookCheck } from './handlers.ts';
 import { type Mistake, mistake, mistakesOf } from './mistakes.ts';
 import { bundleCheck, listingCheck } from './packaging.ts';
+import { servingMistakes } from './serving.ts';
 
 const operatorCheck = fields({
   name: dnsLabel,
@@ -50,13 +53,16 @@ const operatorCheck = fields({
   deployment: deploymentCheck.optional(),
   bundle: bundleCheck.optional(),
   metrics: z.union([metricsCheck, z.literal(false)]).optional(),
+  shards: fields({ label: qualifiedName, values: z.array(dnsLabel).min(1) } satisfies Shape<ShardsConfig>).optional(),
   leaseName: dnsSubdomain.optional(),
 } satisfies Shape<OperatorConfig>);
 
 /** Every mistake in a definition, each with its field and what is allowed there. */
 export function findMistakes(definition: unknown): Mistake[] {
   const mistakes = mistakesOf(operatorCheck, definition);
-  return mistakes.length > 0 ? mistakes : contradictions(definition as OperatorConfig);
+  return mistakes.length > 0
+    ? mistakes
+    : [contradictions, servingMistakes].flatMap((find) => find(definition as OperatorConfig));
 }
 
 /** The default export of `file`, once it has no mistake. */

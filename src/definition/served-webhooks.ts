@@ -1,0 +1,57 @@
+import { sha256 } from '../base/json.ts';
+import { hasConversion, namesOf } from './defaults.ts';
+import type { OperatorConfig } from './operator.ts';
+import { crdNameOf } from './resource.ts';
+import type { TypedApi } from './typed-api.ts';
+import type { ValidatingWebhook } from './webhooks.ts';
+
+/** One path of the operator's webhook server. `name` is what the API server calls it in a refusal. */
+export type ServedWebhook = { name: string; path: string } & (
+  | { type: 'defaults' | 'validate'; api: TypedApi }
+  | { type: 'convert'; api: TypedApi }
+  | { type: 'custom'; webhook: ValidatingWebhook }
+);
+
+export const WEBHOOK_PORT = 9443;
+export const ADMISSION_API = 'admissionregistration.k8s.io/v1';
+export const ADMISSION_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'] as const;
+export type AdmissionKind = (typeof ADMISSION_KINDS)[number];
+
+export function servedWebhooks({ name, apis, webhooks = [] }: OperatorConfig): ServedWebhook[] {
+  const typed = apis.filter((api) => api.type === 'typed');
+  const own = typed.flatMap((api) => {
+    const has = {
+      defaults: api.defaults !== undefined,
+      validate: api.validate !== undefined,
+      convert: hasConversion(api),
+    };
+    return (['defaults', 'validate', 'convert'] as const)
+      .filter((type) => has[type])
+      .map((type) => ({ type, api, name: fitting(`${type}.${crdNameOf(api)}`), path: `/${type}/${crdNameOf(api)}` }));
+  });
+  const custom = [...typed.flatMap((api) => api.webhooks ?? []), ...webhooks].map((webhook) => ({
+    type: 'custom' as const,
+    webhook,
+    name: fitting(`${webhook.name}.${name}.opwright.dev`),
+    path: `/webhooks/${webhook.name}`,
+  }));
+  return [...own, ...custom];
+}
+
+/** The kind of object that registers a webhook. A conversion is registered in its CRD. */
+export function admissionKindOf({ type }: ServedWebhook): AdmissionKind | undefined {
+  if (type === 'convert') return undefined;
+  return type === 'defaults' ? 'MutatingWebhookConfiguration' : 'ValidatingWebhookConfiguration';
+}
+
+/** The objects through which an operator that OLM did not install serves its webhooks. */
+export function webhookNamesOf(config: OperatorConfig, namespace: string) {
+  const service = `${namesOf(config).app.slice(0, 55)}-webhook`;
+  return { service, secret: `${service}-cert`, configuration: `${config.name}.${namespace}` };
+}
+
+/** OLM puts a webhook's name in a label, which holds 63 characters. */
+function fitting(name: string): string {
+  if (name.length <= 63) return name;
+  return `${name.slice(0, 40).replace(/[.-]+$/, '')}.${sha256(name).slice(0, 8)}.opwright.dev`;
+}

@@ -1,0 +1,152 @@
+import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
+import type { JsonObject } from '../base/json.ts';
+import { namesOf, selectorOf } from '../definition/defaults.ts';
+import type { OperatorConfig } from '../definition/operator.ts';
+import { crdNameOf, pluralOf } from '../definition/resource.ts';
+import {
+  ADMISSION_API,
+  ADMISSION_KINDS,
+  admissionKindOf,
+  type ServedWebhook,
+  servedWebhooks,
+  WEBHOOK_PORT,
+  webhookNamesOf,
+} from '../definition/served-webhooks.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { accessPermissions } from './access.ts';
+import type { Operator, Permission } from './model.ts';
+
+/** How the API server reaches a path of the webhook server: a `clientConfig`. */
+export type Route = (path: string) => JsonObject;
+
+const CSV_TYPES = {
+  MutatingWebhookConfiguration: 'MutatingAdmissionWebhook',
+  ValidatingWebhookConfiguration: 'ValidatingAdmissionWebhook',
+};
+const SERVICE_PORT = 443;
+
+export function serviceRoute(name: string, namespace: string): Route {
+  return (path) => ({ service: { name, namespace, path, port: SERVICE_PORT } });
+}
+
+/** The operator's CRDs, with those that need converting sent along this route. */
+export function routedCrds({ config, apis }: Operator, route: Route): KubeObject[] {
+  const hooks = servedWebhooks(config);
+  return apis.map(({ api, crd }) => {
+    const hook = hooks.find((one) => one.type === 'convert' && one.api === api);
+    if (!hook) return crd;
+    const webhook = { conversionReviewVersions: ['v1'], clientConfig: route(hook.path) };
+    return { ...crd, spec: { ...(crd.spec as JsonObject), conversion: { strategy: 'Webhook', webhook } } };
+  });
+}
+
+/**
+ * The route in a bundle's CRDs, which OLM replaces with its own. It writes them over the live ones some seconds before
+ * that, and without a webhook the API server would meanwhile convert by relabelling, and so lose fields.
+ */
+export function bundleRoute(config: OperatorConfig): Route {
+  const { deployment, namespace } = namesOf(config);
+  return serviceRoute(`${deployment.replaceAll('.', '-')}-service`, namespace);
+}
+
+/** The CSV's `webhookdefinitions`. */
+export function webhookDefinitions(config: OperatorConfig): JsonObject[] {
+  return servedWebhooks(config).map((hook) => {
+    const kind = admissionKindOf(hook);
+    return {
+      type: kind ? CSV_TYPES[kind] : 'ConversionWebhook',
+      generateName: hook.name,
+      deploymentName: namesOf(config).deployment,
+      containerPort: SERVICE_PORT,
+      targetPort: WEBHOOK_PORT,
+      webhookPath: hook.path,
+      admissionReviewVersions: ['v1'],
+      sideEffects: 'None',
+      ...(hook.type === 'convert' ? { conversionCRDs: [crdNameOf(hook.api)] } : admissionFields(hook)),
+    };
+  });
+}
+
+/** The registrations of the admission webhooks, for these namespaces or with none for all. */
+export function admissionConfigurations(
+  config: OperatorConfig,
+  { name, route, watch }: { name: string; route: Route; watch: readonly string[] | undefined },
+): KubeObject[] {
+  const namespaceSelector = watch && {
+    matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: watch }],
+  };
+  // So that a resource can be freed of its finalizers when the operator is gone. Kubernetes 1.28 brought the field.
+  const sparesDeleted = !/^1\.(?:1?\d|2[0-7])\./.test(config.minKubeVersion ?? '');
+  const alive = [{ name: 'not-being-deleted', expression: '!has(object.metadata.deletionTimestamp)' }];
+  return ADMISSION_KINDS.flatMap((kind) => {
+    const webhooks = servedWebhooks(config)
+      .filter((hook) => admissionKindOf(hook) === kind)
+      .map((hook) => ({
+        name: hook.name,
+        clientConfig: route(hook.path),
+        admissionReviewVersions: ['v1'],
+        sideEffects: 'None',
+        ...admissionFields(hook),
+        namespaceSelector,
+        matchConditions: sparesDeleted && hook.type !== 'custom' ? alive : undefined,
+      }));
+    const metadata = { name, labels: { 'app.kubernetes.io/name': namesOf(config).app } };
+    return webhooks.length > 0 ? [{ apiVersion: ADMISSION_API, kind, metadata, webhooks }] : [];
+  });
+}
+
+function admissionFields(hook: ServedWebhook): JsonObject {
+  const {
+    operations = ['CREATE', 'UPDATE'],
+    failurePolicy = 'Fail',
+    selector,
+  } = hook.type === 'custom' ? hook.webhook : {};
+  const kind = hook.type === 'custom' ? hook.webhook.kind : hook.api;
+  return {
+    rules: [{ apiGroups: [kind.group], apiVersions: [kind.version], resources: [pluralOf(kind)], operations }],
+    // A request in another version is converted first, so a handler only ever sees its own.
+    matchPolicy: 'Equivalent',
+    objectSelector: selector,
+    failurePolicy,
+    timeoutSeconds: 10,
+  };
+}
+
+/** What the webhooks read. */
+export function webhookPermissions(config: OperatorConfig): Permission[] {
+  return servedWebhooks(config).flatMap((hook) =>
+    hook.type === 'custom' ? accessPermissions({ reads: hook.webhook.reads }, `the webhook ${hook.webhook.name}`) : [],
+  );
+}
+
+/** Without OLM: the Service, and the rules by which the operator keeps its certificate and has it trusted. */
+export function selfServedWebhooks(config: OperatorConfig, namespace: string) {
+  const hooks = servedWebhooks(config);
+  if (hooks.length === 0) return undefined;
+  const { service, secret, configuration } = webhookNamesOf(config, namespace);
+  const rule = (group: string, resource: string, resourceNames: string[], ...verbs: string[]): PolicyRule[] =>
+    resourceNames.length > 0 ? [{ apiGroups: [group], resources: [resource], resourceNames, verbs }] : [];
+  const follow = ['get', 'list', 'watch', 'patch'];
+  const kinds = ADMISSION_KINDS.filter((kind) => hooks.some((hook) => admissionKindOf(hook) === kind));
+  const crds = hooks.flatMap((hook) => (hook.type === 'convert' ? [crdNameOf(hook.api)] : []));
+  return {
+    service: {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: service, namespace, labels: { 'app.kubernetes.io/name': namesOf(config).app } },
+      spec: { selector: selectorOf(config), ports: [{ name: 'https', port: SERVICE_PORT, targetPort: WEBHOOK_PORT }] },
+    },
+    ownRules: [
+      { apiGroups: [''], resources: ['secrets'], verbs: ['create'] },
+      ...rule('', 'secrets', [secret], ...follow),
+      ...rule('', 'namespaces', [namespace], 'get'),
+    ],
+    clusterRules: [
+      // Setting an owner takes the right to delete, where owner references are enforced.
+      ...kinds.flatMap((kind) =>
+        rule('admissionregistration.k8s.io', pluralOf({ kind }), [configuration], ...follow, 'delete'),
+      ),
+      ...rule('apiextensions.k8s.io', 'customresourcedefinitions', crds, ...follow),
+    ],
+  };
+}
