@@ -29,7 +29,12 @@ export function placeOf({ config }: Operator, namespace: string, watch?: readonl
 }
 
 /** Applies the operator's CRDs and waits until they are served. */
-export async function applyCrds(client: KubeClient, operator: Operator, route: Route, signal?: AbortSignal): Promise<void> {
+export async function applyCrds(
+  client: KubeClient,
+  operator: Operator,
+  route: Route,
+  signal?: AbortSignal,
+): Promise<void> {
   for (const crd of routedCrds(operator, route)) {
     await client.apply(crd, { signal });
     let obstacle: string | undefined;

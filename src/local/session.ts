@@ -66,7 +66,9 @@ export async function runSession(first: Project, options: SessionOptions): Promi
     if (!signal.aborted) throw error;
   } finally {
     await run?.stop();
-    await webhooks.unregister().catch((error: unknown) => progress.warn(`The webhooks are still registered: ${messageOf(error)}`));
+    await webhooks
+      .unregister()
+      .catch((error: unknown) => progress.warn(`The webhooks are still registered: ${messageOf(error)}`));
     rmSync(stages, { recursive: true, force: true });
   }
 }
@@ -78,14 +80,20 @@ interface Run {
 }
 
 /** All that can fail comes first, so that a broken edit leaves the old operator running. */
-async function replace(old: Run | undefined, project: Project, options: SessionOptions & { stages: string; webhooks: LocalWebhooks }): Promise<Run> {
+async function replace(
+  old: Run | undefined,
+  project: Project,
+  options: SessionOptions & { stages: string; webhooks: LocalWebhooks },
+): Promise<Run> {
   const { stages, webhooks, client, sandbox, progress, signal, onLine } = options;
   const place = placeOf(project, options.namespace, options.watch);
   const stage = mkdtempSync(join(stages, 'run-'));
   const env = await environmentOf(project, place, progress, signal);
   await stageOperator(project, stage);
   const webhookFlags = await webhooks.register(project, place.watch);
-  await progress.step(`Applying the CRDs to ${client.config.context}`, () => applyCrds(client, project, webhooks.route, signal));
+  await progress.step(`Applying the CRDs to ${client.config.context}`, () =>
+    applyCrds(client, project, webhooks.route, signal),
+  );
   if (sandbox) {
     for (const name of [place.namespace, ...place.watch]) await ensureNamespace(client, name);
     const { cluster, asServiceAccount } = sandbox;

@@ -50,8 +50,8 @@ const SETTINGS = [
   'health-probe-bind-address',
   'metrics-bind-address',
   'metrics-addr',
-    'webhook-bind-address',
-    'webhook-cert-dir',
+  'webhook-bind-address',
+  'webhook-cert-dir',
   'zap-encoder',
   'zap-log-level',
   'zap-time-encoding',
@@ -100,7 +100,11 @@ export function parseOptions(args: readonly string[], env: NodeJS.ProcessEnv): O
       : undefined,
     health: address('health-probe-bind-address', flags['health-probe-bind-address'] ?? ':8081'),
     metrics: metrics && { ...metrics, secure: on('metrics-secure'), requireRbac: on('metrics-require-rbac') },
-    webhooks: webhooks && { ...webhooks, certificateFolder: flags['webhook-cert-dir'], ownCertificate: on('webhook-own-certificate') },
+    webhooks: webhooks && {
+      ...webhooks,
+      certificateFolder: flags['webhook-cert-dir'],
+      ownCertificate: on('webhook-own-certificate'),
+    },
     olmCondition: on('olm-condition', 'true') ? env.OPERATOR_CONDITION_NAME : undefined,
     log: {
       level: /^\d/.test(level) ? 'debug' : level.replace('panic', 'error'),

@@ -29,7 +29,10 @@ export function define(command: Command): void {
     )
     .option('--no-samples', 'with --sandbox: leave samples/ alone')
     .option('--as-service-account', 'with --sandbox: give the operator only the permissions of its install')
-    .option('--webhook-host <host>', "this machine's DNS name or IPv4 address as the API server reaches it (default: loopback)")
+    .option(
+      '--webhook-host <host>',
+      "this machine's DNS name or IPv4 address as the API server reaches it (default: loopback)",
+    )
     .option('--watch', 'restart the operator when the project changes')
     .action(async (args: string[], flags: Flags) => {
       if (flags.asServiceAccount && !flags.sandbox) {
