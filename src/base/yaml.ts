@@ -125,6 +125,11 @@ function repair(text: string, { reason, mark }: YAMLException): string {
   return text;
 }
 
+/** For JSON from elsewhere, which `JSON.parse` reads to any depth. */
+export function nestsTooDeeply(value: unknown): boolean {
+  return measure(value, new Map(), 0).depth > MAX_DEPTH;
+}
+
 interface Size {
   weight: number;
   depth: number;

@@ -22,6 +22,21 @@ export interface TypedValue {
   value: unknown;
 }
 
+/** What a file holds, kept so that a value can be traced to its line. */
+export interface Source {
+  file: string;
+  text: string;
+  document: object;
+}
+
+/** Something wrong that reading met. `at` is a file, with a line as `key`; or a value in one, with a key of it. */
+export interface Fault {
+  rule: `bundle/${'layout' | 'csv-count'}` | `file/${'unreadable' | 'syntax' | 'not-an-object' | 'several-documents' | 'duplicate-key' | 'wrong-type' | 'missing-field' | 'unquoted' | 'ignored' | 'unknown-field'}`;
+  message: string;
+  at: object | string;
+  key?: string | number;
+}
+
 /** One release of an operator. Fields that the types require are there, if only as empty text. */
 export interface Bundle {
   /** The folder or image that it came from. */
@@ -39,6 +54,10 @@ export interface Bundle {
   properties: TypedValue[];
   /** As they were read, relative to `path`. */
   files: Files;
+  layout: 'registry+v1' | 'package-manifests';
+  sources: Source[];
+  /** What was wrong in the files but did not stop the reading. */
+  faults: Fault[];
 }
 
 /** The CSV, the CRDs and the other objects. */

@@ -11,6 +11,8 @@ export interface CelRule {
 
 /** The part of OpenAPI 3.0 that a CRD can hold. */
 export interface CrdSchema {
+  /** The API server refuses it. */
+  $ref?: string;
   type?: string;
   format?: string;
   title?: string;

@@ -112,7 +112,7 @@ export function supportedModes(csv: ClusterServiceVersion): InstallMode[] {
   return (csv.spec.installModes ?? []).filter((mode) => mode.supported).map((mode) => mode.type);
 }
 
-/** The API that an owned or required entry names. */
+/** The API that an owned or required entry names. Reading drops a stray `group` from the entry of a CRD. */
 export function gvkOf(entry: CrdDescription | ApiServiceDescription): Gvk {
   const group = 'group' in entry ? entry.group : entry.name.split('.').slice(1).join('.');
   return { group, version: entry.version, kind: entry.kind };

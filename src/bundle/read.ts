@@ -1,45 +1,76 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../base/errors.ts';
-import { decodeText, type Files } from '../base/files.ts';
-import { dig, records } from '../base/json.ts';
-import { parseYaml } from '../base/yaml.ts';
-import { isKubeObject } from '../kube/objects.ts';
-import { ANNOTATIONS, type Bundle } from './bundle.ts';
-import type { Crd } from './crd.ts';
-import type { ClusterServiceVersion } from './csv.ts';
+import { codeOf, messageOf, UserError } from '../base/errors.ts';
+import { type Files, formatBytes } from '../base/files.ts';
+import type { Bundle, Fault } from './bundle.ts';
+import { type Membership, parseBundle, type ParsedBundle } from './parse.ts';
 
+/** Far above what fits the 1 MiB that OLM allows after compression. */
+export const MAX_BUNDLE_BYTES = 64 * 1024 * 1024;
+
+/** The bundle in a folder. Faults that leave it readable are for `validateBundle` to report. */
 export function readBundle(folder: string): Bundle {
-  const paths = ['manifests', 'metadata'].flatMap((part) =>
-    readdirSync(join(folder, part)).map((name) => `${part}/${name}`),
-  );
-  return bundleFromFiles(new Map(paths.map((path) => [path, readFileSync(join(folder, path))])), folder);
+  return wholeBundle(parseBundleFolder(folder));
 }
 
 export function bundleFromFiles(files: Files, path: string): Bundle {
-  const under = (folder: string) =>
-    [...files]
-      .filter(([file]) => file.startsWith(folder))
-      .map(([file, content]) => parseYaml(typeof content === 'string' ? content : decodeText(content, file), file));
-  const [objects, metadata] = [under('manifests/').filter(isKubeObject), under('metadata/')];
-  const csv = objects.find(({ kind }) => kind === 'ClusterServiceVersion') as ClusterServiceVersion | undefined;
-  if (!csv)
-    throw new UserError({ code: 'bundle/invalid', message: `${path} has no CSV.`, fix: 'Add one to manifests/.' });
-  const crds = objects.filter(({ kind }) => kind === 'CustomResourceDefinition') as Crd[];
-  const annotations = (metadata.map((file) => dig(file, 'annotations')).find(Boolean) ?? {}) as Record<string, string>;
-  const list = (key: string) =>
-    metadata.flatMap((file) => records(dig(file, key))).map(({ type, value }) => ({ type: String(type), value }));
-  return {
-    path,
-    packageName: annotations[ANNOTATIONS.package] ?? '',
-    channels: annotations[ANNOTATIONS.channels]?.split(',') ?? [],
-    defaultChannel: annotations[ANNOTATIONS.defaultChannel],
-    annotations,
-    csv,
-    crds,
-    objects: objects.filter((object) => object !== csv && object.kind !== 'CustomResourceDefinition'),
-    dependencies: list('dependencies'),
-    properties: list('properties'),
-    files,
-  };
+  return wholeBundle(parseBundle(files, path));
 }
+
+export function wholeBundle({ bundle, faults, path }: ParsedBundle): Bundle {
+  if (bundle) return bundle;
+  const fatal = ['file/unreadable', 'file/syntax', 'file/not-an-object', 'bundle/csv-count'];
+  const { at, key, message } = faults.find(({ rule }) => fatal.includes(rule)) ?? {};
+  const where = typeof at === 'string' ? `${join(path, at)}${key ? `:${key}` : ''}` : path;
+  throw new UserError({
+    code: 'bundle/unreadable',
+    message: `${where}: ${message}`,
+    fix: 'Give a bundle with manifests/ and metadata/. `opwright validate` lists all that is wrong with one.',
+  });
+}
+
+/** `member` marks the package-manifests layout, where the manifests lie in the folder itself. */
+export function parseBundleFolder(folder: string, member?: Membership): ParsedBundle {
+  const { files, faults } = readFolders(folder, member ? [''] : ['manifests/', 'metadata/']);
+  return parseBundle(files, folder, faults, member);
+}
+
+/** The files that lie directly in some folders under `root`. Links to files are followed; folders are never entered. */
+export function readFolders(root: string, folders: readonly string[], wanted = (_name: string) => true): { files: Map<string, Uint8Array>; faults: Fault[] } {
+  const files = new Map<string, Uint8Array>();
+  const faults: Fault[] = [];
+  let room = MAX_BUNDLE_BYTES;
+  const unreadable = (at: string, message: string) => faults.push({ rule: 'file/unreadable', message, at });
+  const attempt = (at: string, work: () => void) => {
+    try {
+      work();
+    } catch (error) {
+      if (at === 'metadata/' && codeOf(error) === 'ENOENT') return; // Reported as missing annotations.
+      unreadable(at, REASONS[codeOf(error) ?? ''] ?? `It cannot be read: ${messageOf(error)}.`);
+    }
+  };
+  const readFile = (file: string) => {
+    const stats = statSync(join(root, file));
+    if (stats.isDirectory()) {
+      if (!file.startsWith('metadata/')) faults.push({ rule: 'bundle/layout', message: 'The manifests include a folder.', at: file });
+    } else if (!stats.isFile()) unreadable(file, 'It is not a regular file.');
+    else if (stats.size > room) {
+      unreadable(file, `It has ${formatBytes(stats.size)}; the limit for a whole bundle is ${formatBytes(MAX_BUNDLE_BYTES)}.`);
+    } else {
+      room -= stats.size;
+      files.set(file, readFileSync(join(root, file)));
+    }
+  };
+  for (const folder of folders) {
+    attempt(folder, () => {
+      for (const name of readdirSync(join(root, folder)).filter(wanted).sort()) attempt(folder + name, () => readFile(folder + name));
+    });
+  }
+  return { files, faults };
+}
+
+const REASONS: Record<string, string> = {
+  ENOENT: 'It does not exist, or is a link to nothing.',
+  ELOOP: 'It is a loop of symbolic links.',
+  ENOTDIR: 'It is not a folder.',
+};

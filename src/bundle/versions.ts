@@ -86,6 +86,18 @@ export function satisfies(version: string, range: string): boolean {
   return parsed !== undefined && (parseRange(range)?.(parsed) ?? false);
 }
 
+/** Whether no version at all is in a range that parses. If any is, so is one of its bounds or the version after one. */
+export function isEmptyRange(text: string): boolean {
+  const bounds = (text.match(/\d[\w.+-]*/g) ?? []).map((bound) => bound.split('+')[0] ?? '');
+  const candidates = bounds.flatMap((bound) => {
+    const [major = 0n, minor = 0n, patch = 0n] = bound.split(/[.-]/, 3).map((part) => BigInt(isNumber(part) ? part : 0));
+    const near = [`${major}.${minor}.${patch}`, `${major}.${minor}.${patch + 1n}-0`, `${major}.${minor + 1n}.0`];
+    return [bound, `${bound}.0`, ...near, `${major + 1n}.0.0`];
+  });
+  const range = parseRange(text);
+  return ['0.0.0-0', ...candidates].map(parseVersion).every((version) => !version || !range?.(version));
+}
+
 function parseComparison(word: string): Range[] | undefined {
   const [, sign = '', operand = ''] = /^(\D*)(.*)$/s.exec(word) ?? [];
   const bounds = word.includes('x') ? expandWildcard(sign.trim(), operand) : [[sign.trim(), operand] as const];

@@ -1,18 +1,62 @@
 import type { Bundle } from '../bundle/bundle.ts';
-import type { Result } from './findings.ts';
+import type { ParsedBundle } from '../bundle/parse.ts';
+import { checkApis } from './checks/apis.ts';
+import { checkCsv } from './checks/csv.ts';
+import { checkDependencies } from './checks/dependencies.ts';
+import { checkDeployments } from './checks/deployments.ts';
+import { checkExamples } from './checks/examples.ts';
+import { checkSizes } from './checks/files.ts';
+import { checkImages } from './checks/images.ts';
+import { checkListing } from './checks/listing.ts';
+import { checkMetadata } from './checks/metadata.ts';
+import { checkObjects } from './checks/objects.ts';
+import { checkOlmV1 } from './checks/olm-v1.ts';
+import { checkRbac } from './checks/rbac.ts';
+import { checkRemovedApis } from './checks/removed-apis.ts';
+import { checkWebhooks } from './checks/webhooks.ts';
+import { checkCrd, type SoundSchemas } from './crd/definition.ts';
+import { type Result, resultOf } from './findings.ts';
+import { createNotes } from './places.ts';
+import type { Context, Settings } from './rule.ts';
+import type { RULES } from './rules.ts';
+import { checkEdge, checkUpgrade } from './upgrade/bundles.ts';
 
-export interface ValidateOptions {
-  /** The release that this one upgrades. */
+export type FullContext = Context<typeof RULES>;
+
+export interface ValidateOptions extends Settings {
+  /** The release that this one must upgrade. */
   against?: Bundle;
-  target?: 'olm-v0' | 'olm-v1';
-  /** Whether warnings fail too. */
-  strict?: boolean;
-  /** Optional suites of rules, such as `operatorhub`. */
-  optional?: readonly string[];
-  /** Ids of rules to switch off. */
-  disable?: readonly string[];
+  /** The channels of the package's other releases. */
+  channels?: readonly string[];
+  /** The labels of the image that the bundle came from. */
+  imageLabels?: Record<string, string>;
+  /** Checks that need more than the bundle, such as its neighbours or a registry. */
+  further?: (context: FullContext) => void | Promise<void>;
 }
 
-export async function validateBundle(bundle: Bundle, _options: ValidateOptions = {}): Promise<Result> {
-  return { path: bundle.path, passed: true, findings: [] };
+export function validateBundle(bundle: Bundle, options: ValidateOptions = {}): Promise<Result> {
+  return validateParsed({ ...bundle, bundle }, options);
+}
+
+/** Also for files that do not make a bundle; then only the faults of reading are reported. */
+export async function validateParsed({ path, bundle, faults, sources }: ParsedBundle, options: ValidateOptions): Promise<Result> {
+  const { report, findings } = createNotes(options);
+  for (const { rule, message, at, key } of faults) report(rule, message, at, key);
+  if (bundle) await checkBundle({ bundle, settings: options, report }, options);
+  const result = resultOf(path, findings(path, sources), options);
+  // Switching a rule off cannot make a bundle pass that was never checked.
+  return { ...result, passed: result.passed && bundle !== undefined };
+}
+
+async function checkBundle(context: FullContext, options: ValidateOptions): Promise<void> {
+  const checks = [checkSizes, checkCsv, checkApis, checkDeployments, checkRbac, checkWebhooks, checkObjects, checkImages, checkRemovedApis, checkListing, checkOlmV1];
+  for (const check of checks) check(context);
+  checkMetadata(context, options);
+  await checkDependencies(context);
+  const sound: SoundSchemas = new Map();
+  for (const crd of context.bundle.crds) await checkCrd(crd, context.report, sound);
+  checkExamples(context, sound);
+  if (options.against) checkEdge(context, options.against);
+  if (options.against?.packageName === context.bundle.packageName) checkUpgrade(context, options.against);
+  await options.further?.(context);
 }

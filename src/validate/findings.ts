@@ -1,12 +1,19 @@
-export interface Finding {
-  rule: string;
-  severity: 'error' | 'warning';
-  message: string;
-  fix: string;
+import { compareText } from '../base/json.ts';
+import type { Settings } from './rule.ts';
+import { type RuleId, RULES } from './rules.ts';
+
+export interface Place {
   file: string;
   line: number;
   /** The text of that line. */
   excerpt?: string;
+}
+
+export interface Finding extends Place {
+  rule: RuleId;
+  severity: 'error' | 'warning';
+  message: string;
+  fix: string;
 }
 
 /** The verdict on one bundle or catalog. */
@@ -14,4 +21,29 @@ export interface Result {
   path: string;
   passed: boolean;
   findings: Finding[];
+}
+
+/** Undefined for a rule that these settings leave off. */
+export function severityOf(id: RuleId, settings: Settings): Finding['severity'] | undefined {
+  const { target = 'olm-v0', optional = [], disable = [] } = settings;
+  const { severity, errorWith, onlyWith } = RULES[id];
+  const chosen = new Set<string | undefined>([target, ...optional]);
+  if ((onlyWith && !chosen.has(onlyWith)) || disable.some((pattern) => namesRule(pattern, id))) return undefined;
+  return chosen.has(errorWith) ? 'error' : severity;
+}
+
+export function namesRule(pattern: string, id: string): boolean {
+  return pattern.endsWith('/*') ? id.startsWith(pattern.slice(0, -1)) : pattern === id;
+}
+
+/** None if the rule is off. */
+export function findingsOf(rule: RuleId, message: string, place: Place, settings: Settings, fix = RULES[rule].fix): Finding[] {
+  const severity = severityOf(rule, settings);
+  return severity ? [{ rule, severity, message, fix, ...place }] : [];
+}
+
+/** Errors come first, then the order of the files. */
+export function resultOf(path: string, findings: Finding[], { strict }: Settings): Result {
+  findings.sort((a, b) => compareText(a.severity, b.severity) || compareText(a.file, b.file) || a.line - b.line);
+  return { path, passed: !findings.some(({ severity }) => strict || severity === 'error'), findings };
 }

@@ -1,0 +1,146 @@
+// A value against a structural schema, as the API server judges a custom resource or a default.
+import { isIPv4, isIPv6 } from 'node:net';
+import { canonicalJson, dig, isRecord } from '../../base/json.ts';
+import type { CrdSchema } from '../../bundle/crd.ts';
+import { isBase64 } from '../../bundle/shape.ts';
+import { listed, quote, repeats } from '../rule.ts';
+import type { Compile } from './patterns.ts';
+
+export type ValuePath = readonly (string | number)[];
+
+export interface Violation {
+  path: ValuePath;
+  /** Half a sentence. */
+  problem: string;
+}
+
+export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
+
+const DATE = /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])$/;
+/** The API server knows more formats, and ignores those that it does not know. */
+const FORMATS = new Map<string, (text: string) => boolean>([
+  ['byte', isBase64],
+  ['date', (text) => DATE.test(text)],
+  ['datetime', (text) => DATE.test(text.slice(0, 10)) && /^t\d\d:\d\d:\d\d(?:\.\d+)?(?:z|[-+]\d\d:\d\d)$/i.test(text.slice(10))],
+  ['duration', (text) => text === '0' || /\d\s*[a-zµ]/i.test(text)],
+  ['uuid', (text) => /^[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}$/i.test(text)],
+  ['ipv4', isIPv4],
+  ['ipv6', isIPv6],
+  ['cidr', (text) => /^[\da-f.:]+\/\d{1,3}$/i.test(text)],
+  ['email', (text) => /\S@\S/.test(text)],
+  ['uri', (text) => /^(?:\/|[a-z][a-z\d+.-]*:)/i.test(text)],
+]);
+
+export function formatPath(path: ValuePath): string {
+  return path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('').replace(/^\./, '');
+}
+
+export function fieldSchema({ properties = {}, additionalProperties }: CrdSchema, key: string): CrdSchema | undefined {
+  if (Object.hasOwn(properties, key)) return properties[key];
+  return typeof additionalProperties === 'object' ? additionalProperties : undefined;
+}
+
+/** The value as it would be stored: with defaults, and without the unknown fields, which are added to `dropped`. */
+export function admit(value: unknown, schema: CrdSchema, dropped: ValuePath[], path: ValuePath = []): unknown {
+  const keepsUnknown = schema['x-kubernetes-preserve-unknown-fields'];
+  if (Array.isArray(value) && schema.items) {
+    const items = keepsUnknown ? { ...schema.items, 'x-kubernetes-preserve-unknown-fields': true } : schema.items;
+    return value.map((item, index) => admit(item ?? (items.nullable ? null : (items.default ?? null)), items, dropped, [...path, index]));
+  }
+  if (!isRecord(value) || (schema.type && schema.type !== 'object')) return value;
+  const kept = new Map<string, unknown>();
+  for (const [key, item] of Object.entries(value)) {
+    const field = fieldSchema(schema, key);
+    if (schema['x-kubernetes-embedded-resource'] && RESOURCE_FIELDS.includes(key)) kept.set(key, item);
+    else if (field && (item !== null || field.nullable)) kept.set(key, admit(item, field, dropped, [...path, key]));
+    else if (!field && (keepsUnknown || 'additionalProperties' in schema)) kept.set(key, item);
+    else if (!field) dropped.push([...path, key]);
+  }
+  for (const [key, field] of Object.entries(schema.properties ?? {})) {
+    if (!kept.has(key) && field.default != null) kept.set(key, admit(field.default, field, []));
+  }
+  return Object.fromEntries(kept);
+}
+
+export interface Judge {
+  compile: Compile;
+  /** Whether sets and keyed lists must be without repeats. Defaults are not held to that. */
+  uniqueLists: boolean;
+}
+
+export function violations(value: unknown, schema: CrdSchema, judge: Judge, path: ValuePath = []): Violation[] {
+  const wanted = schema['x-kubernetes-int-or-string'] ? ['integer', 'string'] : schema.type ? [schema.type] : [];
+  if (value === null && (schema.nullable || wanted.length === 0)) return [];
+  const type = typeOf(value);
+  if (wanted.length > 0 && !wanted.includes(type) && !(type === 'integer' && schema.type === 'number')) {
+    return [{ path, problem: `must be of type ${wanted.join(' or ')}, not ${type}` }];
+  }
+  const passes = (option: CrdSchema) => violations(value, option, judge).length === 0;
+  const problems = [
+    schema.enum?.length && !schema.enum.map(canonicalJson).includes(canonicalJson(value)) && `must be one of ${listed(schema.enum.map(quote))}`,
+    schema.anyOf?.length && !schema.anyOf.some(passes) && 'fits none of the choices in anyOf',
+    schema.oneOf?.length && schema.oneOf.filter(passes).length !== 1 && 'must fit exactly one of the choices in oneOf',
+    schema.not && passes(schema.not) && 'fits what "not" forbids',
+    ...(typeof value === 'number' ? numberProblems(value, schema) : []),
+    ...(typeof value === 'string' ? textProblems(value, schema, judge) : []),
+    ...(Array.isArray(value) ? listProblems(value, schema, judge) : []),
+    ...(isRecord(value) ? mapProblems(value, schema) : []),
+  ];
+  const children = Array.isArray(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];
+  return [
+    ...problems.filter((problem) => typeof problem === 'string').map((problem) => ({ path, problem })),
+    ...(schema.allOf ?? []).flatMap((part) => violations(value, part, judge, path)),
+    ...children.flatMap(([key, item]) => {
+      const inner = typeof key === 'number' ? schema.items : fieldSchema(schema, key);
+      return inner ? violations(item, inner, judge, [...path, key]) : [];
+    }),
+  ];
+}
+
+function typeOf(value: unknown): string {
+  return value === null ? 'null' : Array.isArray(value) ? 'array' : Number.isInteger(value) ? 'integer' : typeof value;
+}
+
+function countProblems(count: number, unit: string, least = 0, most = Infinity) {
+  return [count < least && `must have at least ${least} ${unit}`, count > most && `must have at most ${most} ${unit}`];
+}
+
+function numberProblems(value: number, schema: CrdSchema) {
+  const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf } = schema;
+  const times = multipleOf ? value / multipleOf : 0;
+  return [
+    (exclusiveMinimum ? value <= minimum : value < minimum) && `must be ${exclusiveMinimum ? 'above' : 'at least'} ${minimum}`,
+    (exclusiveMaximum ? value >= maximum : value > maximum) && `must be ${exclusiveMaximum ? 'below' : 'at most'} ${maximum}`,
+    Math.abs(times - Math.round(times)) > 1e-9 && `must be a multiple of ${multipleOf}`,
+  ];
+}
+
+function textProblems(text: string, { pattern, format = '', minLength, maxLength }: CrdSchema, { compile }: Judge) {
+  const expression = pattern ? compile(pattern) : undefined;
+  return [
+    ...countProblems(Array.from(text).length, 'characters', minLength, maxLength),
+    typeof expression === 'object' && !expression.test(text) && `must match ${quote(pattern)}`,
+    FORMATS.get(format.replaceAll('-', ''))?.(text) === false && `must have the format ${format}`,
+  ];
+}
+
+function listProblems(items: unknown[], schema: CrdSchema, { uniqueLists }: Judge) {
+  const keys = schema['x-kubernetes-list-map-keys'];
+  const isUnique = uniqueLists && (keys || schema['x-kubernetes-list-type'] === 'set');
+  const identity = (item: unknown) => canonicalJson(keys ? keys.map((key) => dig(item, key)) : item);
+  return [
+    ...countProblems(items.length, 'items', schema.minItems, schema.maxItems),
+    isUnique && repeats(items, identity).length > 0 && `has two items ${keys ? `with the same ${keys.join(' and ')}` : 'that are equal'}`,
+  ];
+}
+
+function mapProblems(value: object, schema: CrdSchema) {
+  const required = [...(schema.required ?? []), ...(schema['x-kubernetes-embedded-resource'] ? ['apiVersion', 'kind'] : [])];
+  const missing = [...new Set(required)].filter((key) => !Object.hasOwn(value, key));
+  const count = Object.keys(value).length;
+  return [
+    ...countProblems(count, 'fields', schema.minProperties, schema.maxProperties),
+    missing.length > 0 && `lacks the required ${listed(missing)}`,
+    schema.additionalProperties === false && count > 0 && 'must have no fields',
+  ];
+}

@@ -1,0 +1,40 @@
+import { apiRules } from './checks/apis.ts';
+import { csvRules } from './checks/csv.ts';
+import { dependencyRules } from './checks/dependencies.ts';
+import { deploymentRules } from './checks/deployments.ts';
+import { exampleRules } from './checks/examples.ts';
+import { fileRules } from './checks/files.ts';
+import { imageRules } from './checks/images.ts';
+import { listingRules } from './checks/listing.ts';
+import { metadataRules } from './checks/metadata.ts';
+import { objectRules } from './checks/objects.ts';
+import { olmV1Rules } from './checks/olm-v1.ts';
+import { openShiftRules } from './checks/openshift.ts';
+import { rbacRules } from './checks/rbac.ts';
+import { removalRules } from './checks/removed-apis.ts';
+import { webhookRules } from './checks/webhooks.ts';
+import { crdRules } from './crd/definition.ts';
+import { upgradeRules } from './upgrade/bundles.ts';
+
+/** Every rule, by its id. Scripts and ignore lists name these ids, so they never change. */
+export const RULES = {
+  ...fileRules,
+  ...metadataRules,
+  ...dependencyRules,
+  ...csvRules,
+  ...apiRules,
+  ...crdRules,
+  ...exampleRules,
+  ...deploymentRules,
+  ...rbacRules,
+  ...webhookRules,
+  ...objectRules,
+  ...imageRules,
+  ...removalRules,
+  ...listingRules,
+  ...openShiftRules,
+  ...olmV1Rules,
+  ...upgradeRules,
+};
+
+export type RuleId = keyof typeof RULES;
