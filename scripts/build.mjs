@@ -13,6 +13,7 @@ const entries = {
   'cluster-facts': 'src/cluster-facts/index.ts',
   operator: 'src/apis/main.ts',
   sandbox: 'src/sandbox/main.ts',
+  'validate-worker': 'src/validate/main.ts',
 };
 
 rmSync('dist', { recursive: true, force: true });

@@ -27,11 +27,17 @@ export interface Source {
   file: string;
   text: string;
   document: object;
+  /** Where `text` starts, if it is only a part of the file. */
+  firstLine?: number;
+  /** The lines of some top-level keys, in place of a text too large to keep. */
+  keyLines?: Record<string, { line: number; text: string }>;
 }
 
 /** Something wrong that reading met. `at` is a file, with a line as `key`; or a value in one, with a key of it. */
 export interface Fault {
-  rule: `bundle/${'layout' | 'csv-count'}` | `file/${'unreadable' | 'syntax' | 'not-an-object' | 'several-documents' | 'duplicate-key' | 'wrong-type' | 'missing-field' | 'unquoted' | 'ignored' | 'unknown-field'}`;
+  rule:
+    | `bundle/${'layout' | 'csv-count'}`
+    | `file/${'unreadable' | 'syntax' | 'not-an-object' | 'several-documents' | 'duplicate-key' | 'wrong-type' | 'missing-field' | 'unquoted' | 'ignored' | 'unknown-field'}`;
   message: string;
   at: object | string;
   key?: string | number;

@@ -50,6 +50,8 @@ export interface CsvPermission {
   rules: PolicyRule[];
 }
 
+export type WebhookRule = RuleWithOperations & { resources?: string[]; scope?: string };
+
 export interface WebhookDefinition {
   type: 'ValidatingAdmissionWebhook' | 'MutatingAdmissionWebhook' | 'ConversionWebhook';
   generateName: string;
@@ -58,7 +60,7 @@ export interface WebhookDefinition {
   containerPort?: number;
   targetPort?: number | string;
   webhookPath?: string;
-  rules?: RuleWithOperations[];
+  rules?: WebhookRule[];
   sideEffects?: string;
   admissionReviewVersions?: string[];
   failurePolicy?: string;

@@ -33,14 +33,24 @@ interface Metadata {
 
 const OTHER_OBJECT = objectWith({}, true);
 
-export function parseBundle(files: Files, path: string, earlier: readonly Fault[] = [], member?: Membership): ParsedBundle {
+export function parseBundle(
+  files: Files,
+  path: string,
+  earlier: readonly Fault[] = [],
+  member?: Membership,
+): ParsedBundle {
   const reading: Reading = { sources: [], faults: [...earlier] };
   const inFolder = (folder: string) =>
     [...files].filter(([file]) => file.startsWith(folder)).sort(([a], [b]) => compareText(a, b));
 
   const read = inFolder(member ? '' : 'manifests/').flatMap(([file, content]) => {
-    if (!/^(?:\.|.*\/)/.test(member ? file : file.slice('manifests/'.length))) return [readManifest(file, content, reading)];
-    reading.faults.push({ rule: 'bundle/layout', message: 'The manifests include a hidden file or a folder.', at: file });
+    if (!/^(?:\.|.*\/)/.test(member ? file : file.slice('manifests/'.length)))
+      return [readManifest(file, content, reading)];
+    reading.faults.push({
+      rule: 'bundle/layout',
+      message: 'The manifests include a hidden file or a folder.',
+      at: file,
+    });
     return [];
   });
   const manifests = read.filter((object) => object !== undefined);
@@ -60,7 +70,10 @@ export function parseBundle(files: Files, path: string, earlier: readonly Fault[
   const bundle: Bundle = {
     path,
     packageName: annotations[ANNOTATIONS.package] ?? '',
-    channels: (annotations[ANNOTATIONS.channels] ?? '').split(',').map((name) => name.trim()).filter(Boolean),
+    channels: (annotations[ANNOTATIONS.channels] ?? '')
+      .split(',')
+      .map((name) => name.trim())
+      .filter(Boolean),
     defaultChannel: annotations[ANNOTATIONS.defaultChannel],
     ...member,
     annotations,
@@ -83,15 +96,21 @@ export function readDocument(
   { sources, faults }: Reading,
   options: YamlOptions = {},
 ): JsonObject | null | undefined {
-  const note = (rule: Fault['rule'], message: string, line?: number) => faults.push({ rule, message, at: file, key: line });
+  const note = (rule: Fault['rule'], message: string, line?: number) =>
+    faults.push({ rule, message, at: file, key: line });
   let text = '';
   try {
     text = typeof content === 'string' ? content : decodeText(content, 'The file');
-    const onDuplicateKey = (line: number) => note('file/duplicate-key', 'This key is given twice; the last one counts.', line);
+    const onDuplicateKey = (line: number) =>
+      note('file/duplicate-key', 'This key is given twice; the last one counts.', line);
     const [document, ...more] = parseYamlDocuments(text, file, { ...options, onDuplicateKey });
     sources.push({ file, text, document: isRecord(document) ? document : {} });
     if (more.length > 0) {
-      note('file/several-documents', `Only the first of the file's ${more.length + 1} documents is read.`, yamlLocator(text)([1]));
+      note(
+        'file/several-documents',
+        `Only the first of the file's ${more.length + 1} documents is read.`,
+        yamlLocator(text)([1]),
+      );
     }
     return isRecord(document) ? document : null;
   } catch (error) {

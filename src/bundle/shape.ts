@@ -3,10 +3,7 @@ import type { Fault } from './bundle.ts';
 
 /** The type that OLM or the API server decodes a value into. */
 export type Shape =
-  | keyof typeof SCALARS
-  | { kind: 'list' | 'map'; of: Shape }
-  | { kind: 'either'; of: [Shape, Shape] }
-  | Struct;
+  keyof typeof SCALARS | { kind: 'list' | 'map'; of: Shape } | { kind: 'either'; of: [Shape, Shape] } | Struct;
 
 export interface Struct {
   kind: 'struct';
@@ -79,7 +76,8 @@ export function conform(object: JsonObject, shape: Struct, faults: Fault[]): voi
     else conformAt(object, name, field, faults);
   }
   for (const name of shape.required) {
-    if (!(name in object)) faults.push({ rule: 'file/missing-field', message: `The field "${name}" is missing.`, at: object });
+    if (!(name in object))
+      faults.push({ rule: 'file/missing-field', message: `The field "${name}" is missing.`, at: object });
   }
   for (const name of shape.filled) object[name] ??= zeroOf(shape.fields.get(name) ?? 'any');
 }
@@ -90,7 +88,9 @@ function recase(object: JsonObject, key: string, shape: Struct, faults: Fault[])
   if (same) object[same] = object[key];
   else if (shape.open) return undefined;
   const meant = same ?? names.find((name) => isOneSlipFrom(name.toLowerCase(), key.toLowerCase()));
-  const effect = same ? `is spelt "${same}"` : `is unknown here and is ignored${meant ? `; did you mean "${meant}"?` : ''}`;
+  const effect = same
+    ? `is spelt "${same}"`
+    : `is unknown here and is ignored${meant ? `; did you mean "${meant}"?` : ''}`;
   const message = `The field "${key}" ${effect}${effect.endsWith('?') ? '' : '.'}`;
   faults.push({ rule: 'file/unknown-field', message, at: object, key });
   return same;
@@ -114,7 +114,8 @@ function conformAt(parent: object, key: string | number, wanted: Shape, faults: 
     holder[key] = wanted === 'text' && isScalar ? String(value) : zeroOf(wanted);
     if (value === null) return;
     // The value may be a Secret's, so text is never quoted.
-    const found = typeof value === 'string' ? 'other text' : isScalar ? String(value) : Array.isArray(value) ? 'a list' : 'a map';
+    const found =
+      typeof value === 'string' ? 'other text' : isScalar ? String(value) : Array.isArray(value) ? 'a list' : 'a map';
     const message = `${typeof key === 'number' ? `Item ${key + 1}` : `"${key}"`} must be ${wordsFor(wanted)}, not ${found}.`;
     faults.push({ rule: 'file/wrong-type', message, at: parent, key });
   } else if (typeof shape === 'string') return;
@@ -138,7 +139,8 @@ function wordsFor(shape: Shape): string {
 
 function zeroOf(shape: Shape): unknown {
   if (shape === 'any') return null;
-  if (typeof shape === 'string') return shape === 'boolean' ? false : shape === 'integer' || shape === 'number' ? 0 : '';
+  if (typeof shape === 'string')
+    return shape === 'boolean' ? false : shape === 'integer' || shape === 'number' ? 0 : '';
   if (shape.kind === 'either') return zeroOf(shape.of[0]);
   if (shape.kind !== 'struct') return shape.kind === 'list' ? [] : {};
   return Object.fromEntries(shape.filled.map((name) => [name, zeroOf(shape.fields.get(name) ?? 'any')]));

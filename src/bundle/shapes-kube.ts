@@ -14,7 +14,9 @@ const metadata = (name: string) =>
     [`${name} generateName namespace selfLink uid resourceVersion`]: 'text',
     'labels annotations': textMap,
     finalizers: texts,
-    ownerReferences: list(struct({ 'apiVersion! kind! name! uid!': 'text', 'controller blockOwnerDeletion': 'boolean' })),
+    ownerReferences: list(
+      struct({ 'apiVersion! kind! name! uid!': 'text', 'controller blockOwnerDeletion': 'boolean' }),
+    ),
     'generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds managedFields': 'any',
   });
 
@@ -25,7 +27,11 @@ export const policyRules = list(struct({ 'apiGroups resources resourceNames nonR
 
 const handlers = {
   exec: struct({ command: texts }),
-  httpGet: struct({ 'path host scheme': 'text', 'port!': intOrText, httpHeaders: list(struct({ 'name value': 'text' })) }),
+  httpGet: struct({
+    'path host scheme': 'text',
+    'port!': intOrText,
+    httpHeaders: list(struct({ 'name value': 'text' })),
+  }),
   tcpSocket: struct({ host: 'text', 'port!': intOrText }),
 };
 const probe = struct({
@@ -90,7 +96,10 @@ const volume = struct({
   emptyDir: struct({ medium: 'text', sizeLimit: 'quantity' }),
   hostPath: struct({ 'path type': 'text' }),
   persistentVolumeClaim: struct({ 'claimName!': 'text', readOnly: 'boolean' }),
-  downwardAPI: struct({ defaultMode: 'integer', items: list(struct({ ...fieldSources, path: 'text', mode: 'integer' })) }),
+  downwardAPI: struct({
+    defaultMode: 'integer',
+    items: list(struct({ ...fieldSources, path: 'text', mode: 'integer' })),
+  }),
   projected: struct({ defaultMode: 'integer', sources: list(map(anyMap)) }),
   'csi ephemeral image nfs iscsi fc flexVolume gitRepo cephfs rbd glusterfs cinder flocker quobyte scaleIO': anyMap,
   'awsElasticBlockStore azureDisk azureFile gcePersistentDisk photonPersistentDisk portworxVolume': anyMap,
@@ -133,7 +142,8 @@ const podSpec = struct({
   tolerations: list(struct({ 'key operator value effect': 'text', tolerationSeconds: 'integer' })),
   resources,
   'dnsConfig os overhead schedulingGroup': anyMap,
-  'hostAliases readinessGates topologySpreadConstraints schedulingGates resourceClaims ephemeralContainers': list(anyMap),
+  'hostAliases readinessGates topologySpreadConstraints schedulingGates resourceClaims ephemeralContainers':
+    list(anyMap),
 });
 
 export const deploymentSpec = struct({
@@ -177,7 +187,9 @@ const perVersion = {
     status: struct({}),
     scale: struct({ 'specReplicasPath statusReplicasPath labelSelectorPath': 'text' }),
   }),
-  additionalPrinterColumns: list(struct({ 'name type format description jsonPath JSONPath': 'text', priority: 'integer' })),
+  additionalPrinterColumns: list(
+    struct({ 'name type format description jsonPath JSONPath': 'text', priority: 'integer' }),
+  ),
   selectableFields: list(struct({ 'jsonPath!': 'text' })),
 };
 const crdSpec = {
@@ -185,7 +197,12 @@ const crdSpec = {
   'names!': struct({ 'kind! plural! singular listKind': 'text', 'shortNames categories': texts }),
   preserveUnknownFields: 'boolean',
   versions: list(
-    struct({ 'name! deprecationWarning': 'text', 'served storage deprecated': 'boolean', schema: validation, ...perVersion }),
+    struct({
+      'name! deprecationWarning': 'text',
+      'served storage deprecated': 'boolean',
+      schema: validation,
+      ...perVersion,
+    }),
   ),
 } as const;
 
@@ -214,15 +231,26 @@ const servicePort = struct({ 'name protocol appProtocol': 'text', 'port! nodePor
 export const OBJECT_SHAPES = new Map<string, Struct>([
   ['ConfigMap', objectWith({ data: textMap, binaryData: map('base64'), immutable: 'boolean' })],
   ['Secret', objectWith({ type: 'text', data: map('base64'), stringData: textMap, immutable: 'boolean' })],
-  ['ServiceAccount', objectWith({ 'secrets imagePullSecrets': list(textMap), automountServiceAccountToken: 'boolean' })],
+  [
+    'ServiceAccount',
+    objectWith({ 'secrets imagePullSecrets': list(textMap), automountServiceAccountToken: 'boolean' }),
+  ],
   ['Role', objectWith({ rules: policyRules })],
-  ['ClusterRole', objectWith({ rules: policyRules, aggregationRule: struct({ clusterRoleSelectors: list(selector) }) })],
+  [
+    'ClusterRole',
+    objectWith({ rules: policyRules, aggregationRule: struct({ clusterRoleSelectors: list(selector) }) }),
+  ],
   ['RoleBinding', binding],
   ['ClusterRoleBinding', binding],
-  ['Service', objectWith({ 'spec!': struct({ 'type clusterIP': 'text', selector: textMap, ports: list(servicePort) }, true) })],
+  [
+    'Service',
+    objectWith({ 'spec!': struct({ 'type clusterIP': 'text', selector: textMap, ports: list(servicePort) }, true) }),
+  ],
   ['PriorityClass', objectWith({ value: 'integer', globalDefault: 'boolean', 'description preemptionPolicy': 'text' })],
   [
     'PodDisruptionBudget',
-    objectWith({ 'spec!': struct({ 'minAvailable maxUnavailable': intOrText, selector, unhealthyPodEvictionPolicy: 'text' }) }),
+    objectWith({
+      'spec!': struct({ 'minAvailable maxUnavailable': intOrText, selector, unhealthyPodEvictionPolicy: 'text' }),
+    }),
   ],
 ]);

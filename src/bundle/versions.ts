@@ -90,7 +90,9 @@ export function satisfies(version: string, range: string): boolean {
 export function isEmptyRange(text: string): boolean {
   const bounds = (text.match(/\d[\w.+-]*/g) ?? []).map((bound) => bound.split('+')[0] ?? '');
   const candidates = bounds.flatMap((bound) => {
-    const [major = 0n, minor = 0n, patch = 0n] = bound.split(/[.-]/, 3).map((part) => BigInt(isNumber(part) ? part : 0));
+    const [major = 0n, minor = 0n, patch = 0n] = bound
+      .split(/[.-]/, 3)
+      .map((part) => BigInt(isNumber(part) ? part : 0));
     const near = [`${major}.${minor}.${patch}`, `${major}.${minor}.${patch + 1n}-0`, `${major}.${minor + 1n}.0`];
     return [bound, `${bound}.0`, ...near, `${major + 1n}.0.0`];
   });

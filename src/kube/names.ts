@@ -5,10 +5,18 @@ const form = (pattern: RegExp, maxLength: number, wanted: string) => (text: stri
   return pattern.test(text) ? undefined : `must be ${wanted}`;
 };
 
-export const dnsLabelProblem = form(/^[a-z\d](?:[a-z\d-]*[a-z\d])?$/, 63, 'lower-case letters and digits, with "-" between them');
+export const dnsLabelProblem = form(
+  /^[a-z\d](?:[a-z\d-]*[a-z\d])?$/,
+  63,
+  'lower-case letters and digits, with "-" between them',
+);
 
 /** The names of Services, and of a CRD's versions and resources. */
-export const letterLabelProblem = form(/^[a-z](?:[a-z\d-]*[a-z\d])?$/, 63, 'lower-case letters and digits, with "-" between them and a letter first');
+export const letterLabelProblem = form(
+  /^[a-z](?:[a-z\d-]*[a-z\d])?$/,
+  63,
+  'lower-case letters and digits, with "-" between them and a letter first',
+);
 
 export const subdomainProblem = form(
   /^[a-z\d](?:[a-z\d-]*[a-z\d])?(?:\.[a-z\d](?:[a-z\d-]*[a-z\d])?)*$/,
@@ -16,7 +24,11 @@ export const subdomainProblem = form(
   'lower-case letters and digits, with "-" or "." between them',
 );
 
-export const labelValueProblem = form(/^(?:[a-z\d](?:[\w.-]*[a-z\d])?)?$/i, 63, 'letters and digits, with "-", "_" or "." between them');
+export const labelValueProblem = form(
+  /^(?:[a-z\d](?:[\w.-]*[a-z\d])?)?$/i,
+  63,
+  'letters and digits, with "-", "_" or "." between them',
+);
 
 /** The keys of labels and annotations, and finalizers: a name with an optional domain before it. */
 export function qualifiedNameProblem(text: string): string | undefined {

@@ -39,7 +39,10 @@ export function validateBundle(bundle: Bundle, options: ValidateOptions = {}): P
 }
 
 /** Also for files that do not make a bundle; then only the faults of reading are reported. */
-export async function validateParsed({ path, bundle, faults, sources }: ParsedBundle, options: ValidateOptions): Promise<Result> {
+export async function validateParsed(
+  { path, bundle, faults, sources }: ParsedBundle,
+  options: ValidateOptions,
+): Promise<Result> {
   const { report, findings } = createNotes(options);
   for (const { rule, message, at, key } of faults) report(rule, message, at, key);
   if (bundle) await checkBundle({ bundle, settings: options, report }, options);
@@ -49,7 +52,19 @@ export async function validateParsed({ path, bundle, faults, sources }: ParsedBu
 }
 
 async function checkBundle(context: FullContext, options: ValidateOptions): Promise<void> {
-  const checks = [checkSizes, checkCsv, checkApis, checkDeployments, checkRbac, checkWebhooks, checkObjects, checkImages, checkRemovedApis, checkListing, checkOlmV1];
+  const checks = [
+    checkSizes,
+    checkCsv,
+    checkApis,
+    checkDeployments,
+    checkRbac,
+    checkWebhooks,
+    checkObjects,
+    checkImages,
+    checkRemovedApis,
+    checkListing,
+    checkOlmV1,
+  ];
   for (const check of checks) check(context);
   checkMetadata(context, options);
   await checkDependencies(context);

@@ -37,7 +37,13 @@ export function namesRule(pattern: string, id: string): boolean {
 }
 
 /** None if the rule is off. */
-export function findingsOf(rule: RuleId, message: string, place: Place, settings: Settings, fix = RULES[rule].fix): Finding[] {
+export function findingsOf(
+  rule: RuleId,
+  message: string,
+  place: Place,
+  settings: Settings,
+  fix = RULES[rule].fix,
+): Finding[] {
   const severity = severityOf(rule, settings);
   return severity ? [{ rule, severity, message, fix, ...place }] : [];
 }

@@ -32,11 +32,13 @@ export function createNotes(settings: Settings) {
   };
   /** `root` is what the sources' names are relative to. */
   const findings = (root: string, sources: readonly Source[]): Finding[] => {
+    if (notes.length === 0) return [];
     const placeOf = placer(notes, sources);
-    return notes.flatMap((note) => {
+    const placed = notes.flatMap((note) => {
       const place = placeOf(note);
       return findingsOf(note.rule, note.message, { ...place, file: join(root, place.file) }, settings, note.fix);
     });
+    return structuredClone(placed); // A slice of a file's text would keep all of it in memory.
   };
   return { report, findings };
 }
@@ -53,10 +55,15 @@ function placer(notes: readonly Note[], sources: readonly Source[]): (note: Note
   const lines = new Map<Source, string[]>();
   const cached = <Value>(cache: Map<Source, Value>, source: Source, make: (text: string) => Value) =>
     cache.get(source) ?? (cache.set(source, make(source.text)).get(source) as Value);
-  const textAt = (source: Source, line: number) => cached(lines, source, (text) => text.split(/\r\n?|\n/))[line - 1] ?? '';
+  const textAt = (source: Source, line: number) =>
+    cached(lines, source, (text) => text.split(/\r\n?|\n/))[line - 1] ?? '';
   const placeIn = (source: Source, line: number): Place => {
     const isSecret = dig(source.document, 'kind') === 'Secret' || /^kind: *["']?Secret\b/m.test(source.text);
-    return { file: source.file, line, ...(!isSecret && { excerpt: excerptOf(textAt(source, line)) }) };
+    return {
+      file: source.file,
+      line: line + (source.firstLine ?? 1) - 1,
+      ...(!isSecret && { excerpt: excerptOf(textAt(source, line)) }),
+    };
   };
 
   return ({ at, key, innerLine = 0 }) => {
@@ -66,6 +73,10 @@ function placer(notes: readonly Note[], sources: readonly Source[]): (note: Note
     }
     const { source, path = [] } = found.get(at) ?? {};
     if (!source) return { file: sources.find(isCsv)?.file ?? '', line: 1 };
+    if (source.keyLines) {
+      const { line = 1, text = '' } = source.keyLines[key ?? ''] ?? {};
+      return { ...placeIn(source, line), excerpt: excerptOf(text) };
+    }
     const line = cached(locators, source, yamlLocator)([0, ...path, ...(key === undefined ? [] : [key])]);
     // Only a literal block keeps the lines of the text in it.
     return placeIn(source, line + (/\|[-+\d]*\s*$/.test(textAt(source, line)) ? innerLine : 0));
@@ -84,7 +95,7 @@ function search(node: object, path: Path, wanted: Set<object>, onFound: (node: o
   }
 }
 
-export function excerptOf(line: string): string {
+function excerptOf(line: string): string {
   const text = line.trimEnd();
   return text.length > MAX_EXCERPT ? `${text.slice(0, MAX_EXCERPT - 3)}...` : text;
 }

@@ -30,7 +30,12 @@ export interface Rule {
 type When = Pick<Rule, 'errorWith' | 'onlyWith'>;
 
 export const error = (finds: string, fix: string, when?: When): Rule => ({ severity: 'error', finds, fix, ...when });
-export const warning = (finds: string, fix: string, when?: When): Rule => ({ severity: 'warning', finds, fix, ...when });
+export const warning = (finds: string, fix: string, when?: When): Rule => ({
+  severity: 'warning',
+  finds,
+  fix,
+  ...when,
+});
 
 export interface Settings {
   target?: Target;
@@ -55,7 +60,13 @@ export interface Details {
 }
 
 /** `at` is a map or list from one of the files, with a key of it; or a file's name, with a line. */
-export type Report<Rules> = (rule: keyof Rules & string, message: string, at: object | string, key?: string | number, details?: Details) => void;
+export type Report<Rules> = (
+  rule: keyof Rules & string,
+  message: string,
+  at: object | string,
+  key?: string | number,
+  details?: Details,
+) => void;
 
 /** What a check gets. It can report only the rules that it declares. */
 export interface Context<Rules> {
@@ -85,13 +96,25 @@ export function repeats<Item>(items: readonly Item[], keyOf: (item: Item) => unk
 }
 
 /** Complains if a field is set to none of the allowed values. */
-export function checkOneOf<At extends object>(at: At, key: keyof At & string, allowed: readonly string[], complain: Complain): void {
+export function checkOneOf<At extends object>(
+  at: At,
+  key: keyof At & string,
+  allowed: readonly string[],
+  complain: Complain,
+): void {
   const value = at[key];
-  if (value && !allowed.includes(value as string)) complain(`${key} is ${quote(value)}; it must be one of ${allowed.join(', ')}.`, at, key);
+  if (value && !allowed.includes(value as string))
+    complain(`${key} is ${quote(value)}; it must be one of ${allowed.join(', ')}.`, at, key);
 }
 
 /** Complains if a field's text is not of a form, as the functions in kube/names.ts judge it. */
-export function checkForm<At extends object>(at: At, key: keyof At & (string | number), problemOf: (text: string) => string | undefined, complain: Complain, what = String(key)): void {
+export function checkForm<At extends object>(
+  at: At,
+  key: keyof At & (string | number),
+  problemOf: (text: string) => string | undefined,
+  complain: Complain,
+  what = String(key),
+): void {
   const text = (at[key] ?? '') as string;
   const problem = problemOf(text);
   if (problem) complain(text ? `The ${what} ${quote(text)} ${problem}.` : `The ${what} is missing.`, at, key);

@@ -1,3 +1,4 @@
+import { catalogRules } from './catalog/rules.ts';
 import { apiRules } from './checks/apis.ts';
 import { csvRules } from './checks/csv.ts';
 import { dependencyRules } from './checks/dependencies.ts';
@@ -10,11 +11,13 @@ import { metadataRules } from './checks/metadata.ts';
 import { objectRules } from './checks/objects.ts';
 import { olmV1Rules } from './checks/olm-v1.ts';
 import { openShiftRules } from './checks/openshift.ts';
+import { platformRules } from './checks/platforms.ts';
 import { rbacRules } from './checks/rbac.ts';
 import { removalRules } from './checks/removed-apis.ts';
 import { webhookRules } from './checks/webhooks.ts';
 import { crdRules } from './crd/definition.ts';
 import { upgradeRules } from './upgrade/bundles.ts';
+import { releaseRules } from './upgrade/release-rules.ts';
 
 /** Every rule, by its id. Scripts and ignore lists name these ids, so they never change. */
 export const RULES = {
@@ -30,11 +33,14 @@ export const RULES = {
   ...webhookRules,
   ...objectRules,
   ...imageRules,
+  ...platformRules,
   ...removalRules,
   ...listingRules,
   ...openShiftRules,
   ...olmV1Rules,
   ...upgradeRules,
+  ...releaseRules,
+  ...catalogRules,
 };
 
 export type RuleId = keyof typeof RULES;

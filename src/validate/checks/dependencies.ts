@@ -7,11 +7,26 @@ import { loadCel } from '../crd/cel.ts';
 import { type Context, error, quote, warning } from '../rule.ts';
 
 export const dependencyRules = {
-  'dependency/invalid': error('A dependency of an unknown type, or with a missing field, a bad range or bad CEL.', 'Give olm.package {packageName, version}, olm.gvk {group, version, kind} or olm.constraint. Ranges look like ">=1.2.0 <2.0.0".'),
-  'dependency/unsatisfiable': warning("A range that holds no version, or a dependency on the bundle's own package.", 'Correct or remove the dependency.'),
-  'dependency/label': warning('An `olm.label` dependency, which file-based catalogs do not enforce.', 'Depend on a package or an API instead.'),
-  'dependency/not-cel': warning('A valid `olm.constraint` that is not a CEL rule. OLM takes it; operator-sdk does not.', 'Use olm.package or olm.gvk if the bundle must also pass operator-sdk.'),
-  'metadata/property': error('A property without a type or value, or a known one with a bad value.', 'Give a list of {type, value}.'),
+  'dependency/invalid': error(
+    'A dependency of an unknown type, or with a missing field, a bad range or bad CEL.',
+    'Give olm.package {packageName, version}, olm.gvk {group, version, kind} or olm.constraint. Ranges look like ">=1.2.0 <2.0.0".',
+  ),
+  'dependency/unsatisfiable': warning(
+    "A range that holds no version, or a dependency on the bundle's own package.",
+    'Correct or remove the dependency.',
+  ),
+  'dependency/label': warning(
+    'An `olm.label` dependency, which file-based catalogs do not enforce.',
+    'Depend on a package or an API instead.',
+  ),
+  'dependency/not-cel': warning(
+    'A valid `olm.constraint` that is not a CEL rule. OLM takes it; operator-sdk does not.',
+    'Use olm.package or olm.gvk if the bundle must also pass operator-sdk.',
+  ),
+  'metadata/property': error(
+    'A property without a type or value, or a known one with a bad value.',
+    'Give a list of {type, value}.',
+  ),
 };
 
 type Ctx = Context<typeof dependencyRules>;
@@ -35,11 +50,14 @@ export async function checkDependencies(context: Ctx): Promise<void> {
 function checkMeaning(dependency: TypedValue, { bundle, report }: Ctx): void {
   const { type, value } = dependency;
   if (type === 'olm.label') report('dependency/label', 'A catalog does not enforce this dependency.', dependency);
-  if (type === 'olm.constraint' && !dig(value, 'cel')) report('dependency/not-cel', 'operator-sdk refuses a constraint without a CEL rule.', dependency);
+  if (type === 'olm.constraint' && !dig(value, 'cel'))
+    report('dependency/not-cel', 'operator-sdk refuses a constraint without a CEL rule.', dependency);
   if (type !== 'olm.package') return;
   const { packageName, version } = value as { packageName: string; version: string };
-  if (packageName === bundle.packageName) report('dependency/unsatisfiable', 'The package depends on itself.', dependency);
-  if (isEmptyRange(version)) report('dependency/unsatisfiable', `No version is in the range ${quote(version)}.`, value as object, 'version');
+  if (packageName === bundle.packageName)
+    report('dependency/unsatisfiable', 'The package depends on itself.', dependency);
+  if (isEmptyRange(version))
+    report('dependency/unsatisfiable', `No version is in the range ${quote(version)}.`, value as object, 'version');
 }
 
 function lacks(value: unknown, ...fields: string[]): string | undefined {
@@ -49,7 +67,10 @@ function lacks(value: unknown, ...fields: string[]): string | undefined {
 
 function packageProblem(value: unknown, nameField: string, rangeField: string): string | undefined {
   const range = String(dig(value, rangeField));
-  return lacks(value, nameField, rangeField) ?? (parseRange(range) ? undefined : `has ${quote(range)}, which is not a range in OLM's grammar`);
+  return (
+    lacks(value, nameField, rangeField) ??
+    (parseRange(range) ? undefined : `has ${quote(range)}, which is not a range in OLM's grammar`)
+  );
 }
 
 async function dependencyProblem({ type, value }: TypedValue): Promise<string | undefined> {
@@ -67,7 +88,8 @@ async function constraintProblem(value: unknown): Promise<string | undefined> {
   if (form === 'package') return packageProblem(body, dig(body, 'name') ? 'name' : 'packageName', 'versionRange');
   if (form === 'gvk') return lacks(body, 'version', 'kind');
   if (form === 'cel') {
-    const problem = lacks(body, 'rule') ?? (await loadCel()).inspect(String(dig(body, 'rule')), { properties: undefined }).problem;
+    const problem =
+      lacks(body, 'rule') ?? (await loadCel()).inspect(String(dig(body, 'rule')), { properties: undefined }).problem;
     return problem && `has a bad CEL rule: it ${problem}`;
   }
   const parts = dig(body, 'constraints');

@@ -9,10 +9,22 @@ import { admit, formatPath, type ValuePath, violations } from '../crd/values.ts'
 import { type Context, error, listed, quote, warning } from '../rule.ts';
 
 export const exampleRules = {
-  'example/syntax': error('`alm-examples` that is not a JSON list of objects with kinds.', 'Write the examples as one JSON list.'),
-  'example/unknown-api': error('An example of an API that the CSV does not own.', 'Correct its apiVersion and kind, or remove it.'),
-  'example/invalid': warning('An example that the API server refuses by the schema of its CRD. The operator installs, and the first thing that a user tries fails.', 'Make the example fit the schema.'),
-  'example/unknown-field': warning('A field of an example that the schema lacks, so that the API server drops it.', 'Correct the field, or add it to the schema.'),
+  'example/syntax': error(
+    '`alm-examples` that is not a JSON list of objects with kinds.',
+    'Write the examples as one JSON list.',
+  ),
+  'example/unknown-api': error(
+    'An example of an API that the CSV does not own.',
+    'Correct its apiVersion and kind, or remove it.',
+  ),
+  'example/invalid': warning(
+    'An example that the API server refuses by the schema of its CRD. The operator installs, and the first thing that a user tries fails.',
+    'Make the example fit the schema.',
+  ),
+  'example/unknown-field': warning(
+    'A field of an example that the schema lacks, so that the API server drops it.',
+    'Correct the field, or add it to the schema.',
+  ),
   'example/missing': warning('An owned API without an example.', 'Add one to the annotation alm-examples.'),
   'example/two-annotations': warning('Both `alm-examples` and `olm.examples`.', 'Keep only alm-examples.'),
 };
@@ -21,9 +33,13 @@ type Ctx = Context<typeof exampleRules>;
 type Say = (rule: keyof typeof exampleRules, message: string, path: ValuePath) => void;
 
 export function checkExamples({ bundle, report }: Ctx, sound: SoundSchemas): void {
-  const { metadata: { annotations = {} }, spec } = bundle.csv;
+  const {
+    metadata: { annotations = {} },
+    spec,
+  } = bundle.csv;
   const key = 'alm-examples' in annotations ? 'alm-examples' : 'olm.examples';
-  if (key === 'alm-examples' && 'olm.examples' in annotations) report('example/two-annotations', 'olm.examples is ignored.', annotations, 'olm.examples');
+  if (key === 'alm-examples' && 'olm.examples' in annotations)
+    report('example/two-annotations', 'olm.examples is ignored.', annotations, 'olm.examples');
   const text = annotations[key] || '[]';
   const examples = parseExamples(text);
   if (typeof examples === 'string') {
@@ -31,17 +47,28 @@ export function checkExamples({ bundle, report }: Ctx, sound: SoundSchemas): voi
     return report('example/syntax', `${key} ${examples}.`, annotations, key, { innerLine });
   }
   let lineOf: ((path: ValuePath) => number) | undefined;
-  const say: Say = (rule, message, path) => report(rule, message, annotations, key, { innerLine: (lineOf ??= locatorFor(text))([0, ...path]) });
+  const say: Say = (rule, message, path) =>
+    report(rule, message, annotations, key, { innerLine: (lineOf ??= locatorFor(text))([0, ...path]) });
 
   const owned = [...(spec.customresourcedefinitions?.owned ?? []), ...(spec.apiservicedefinitions?.owned ?? [])];
   const ownedApis = new Set(owned.map((entry) => formatGvk(gvkOf(entry))));
-  const apiOf = ({ apiVersion, kind }: JsonObject) => `${typeof apiVersion === 'string' ? apiVersion : ''} ${String(kind)}`;
+  const apiOf = ({ apiVersion, kind }: JsonObject) =>
+    `${typeof apiVersion === 'string' ? apiVersion : ''} ${String(kind)}`;
   const schemas = new Map(
-    bundle.crds.flatMap((crd) => versionsOf(crd).map((version) => [`${crd.spec.group}/${version.name} ${crd.spec.names.kind}`, { crd, version }] as const)),
+    bundle.crds.flatMap((crd) =>
+      versionsOf(crd).map(
+        (version) =>
+          [
+            formatGvk({ group: crd.spec.group, version: version.name, kind: crd.spec.names.kind }),
+            { crd, version },
+          ] as const,
+      ),
+    ),
   );
   for (const [index, example] of examples.entries()) {
     const api = apiOf(example);
-    if (!ownedApis.has(api)) say('example/unknown-api', `There is an example of ${api}, which the CSV does not own.`, [index, 'kind']);
+    if (!ownedApis.has(api))
+      say('example/unknown-api', `There is an example of ${api}, which the CSV does not own.`, [index, 'kind']);
     const { crd, version } = schemas.get(api) ?? {};
     const schema = crd && version && schemaOf(crd, version);
     const compile = schema && sound.get(schema);
@@ -53,12 +80,15 @@ export function checkExamples({ bundle, report }: Ctx, sound: SoundSchemas): voi
     const stored = admit(example, root, dropped) as JsonObject;
     if (version?.subresources?.status) delete stored.status;
     const problems = [...nameViolations(example), ...violations(stored, root, { compile, uniqueLists: true })];
-    for (const { path, problem } of problems) say('example/invalid', `${title}, ${formatPath(path) || 'the object'} ${problem}.`, [index, ...path]);
+    for (const { path, problem } of problems)
+      say('example/invalid', `${title}, ${formatPath(path) || 'the object'} ${problem}.`, [index, ...path]);
     const [first] = dropped;
-    if (first) say('example/unknown-field', `${title}, the schema lacks ${listed(dropped.map(formatPath))}.`, [index, ...first]);
+    if (first)
+      say('example/unknown-field', `${title}, the schema lacks ${listed(dropped.map(formatPath))}.`, [index, ...first]);
   }
   const shown = new Set(examples.map(apiOf));
-  for (const entry of owned.filter((one) => !shown.has(formatGvk(gvkOf(one))))) report('example/missing', `${formatGvk(gvkOf(entry))} has no example.`, entry);
+  for (const entry of owned.filter((one) => !shown.has(formatGvk(gvkOf(one)))))
+    report('example/missing', `${formatGvk(gvkOf(entry))} has no example.`, entry);
 }
 
 /** The examples, or half a sentence on what is wrong. */
@@ -70,7 +100,8 @@ function parseExamples(text: string): JsonObject[] | string {
     return `is not JSON: ${messageOf(cause).replace(/, (?:\.\.\.)?".*/s, '')}`;
   }
   if (nestsTooDeeply(value)) return `nests deeper than ${MAX_DEPTH} levels`;
-  const isObjects = Array.isArray(value) && value.every((item) => isRecord(item) && typeof item.kind === 'string' && item.kind);
+  const isObjects =
+    Array.isArray(value) && value.every((item) => isRecord(item) && typeof item.kind === 'string' && item.kind);
   return isObjects ? (value as JsonObject[]) : 'is not a list of objects that each have a kind';
 }
 

@@ -23,15 +23,19 @@ export function checkObjectMeta(metadata: ObjectMeta, complain: Complain): void 
     if (problem) complain(`The annotation key ${quote(key)} ${problem}.`, annotations, key);
     size += Buffer.byteLength(key) + Buffer.byteLength(value);
   }
-  if (size > MAX_ANNOTATION_BYTES) complain(`The annotations have ${formatBytes(size)}; the limit is 256 KiB.`, metadata, 'annotations');
+  if (size > MAX_ANNOTATION_BYTES)
+    complain(`The annotations have ${formatBytes(size)}; the limit is 256 KiB.`, metadata, 'annotations');
   for (const index of finalizers.keys()) checkForm(finalizers, index, qualifiedNameProblem, complain, 'finalizer');
   if (finalizers.includes('orphan') && finalizers.includes('foregroundDeletion')) {
     complain('The finalizers orphan and foregroundDeletion exclude each other.', metadata, 'finalizers');
   }
-  for (const owner of ownerReferences.filter(({ apiVersion, kind, name, uid }) => !(apiVersion && kind && name && uid))) {
+  for (const owner of ownerReferences.filter(
+    ({ apiVersion, kind, name, uid }) => !(apiVersion && kind && name && uid),
+  )) {
     complain('An owner reference needs apiVersion, kind, name and uid.', owner);
   }
-  if (ownerReferences.filter(({ controller }) => controller).length > 1) complain('Only one owner can be the controller.', metadata, 'ownerReferences');
+  if (ownerReferences.filter(({ controller }) => controller).length > 1)
+    complain('Only one owner can be the controller.', metadata, 'ownerReferences');
 }
 
 export function checkSelector({ matchLabels, matchExpressions = [] }: LabelSelector = {}, complain: Complain): void {
@@ -40,6 +44,7 @@ export function checkSelector({ matchLabels, matchExpressions = [] }: LabelSelec
     const { operator, values = [] } = expression;
     checkForm(expression, 'key', qualifiedNameProblem, complain);
     checkOneOf(expression, 'operator', ['In', 'NotIn', 'Exists', 'DoesNotExist'], complain);
-    if (!operator || operator.endsWith('In') !== values.length > 0) complain('In and NotIn need values; Exists and DoesNotExist take none.', expression);
+    if (!operator || operator.endsWith('In') !== values.length > 0)
+      complain('In and NotIn need values; Exists and DoesNotExist take none.', expression);
   }
 }

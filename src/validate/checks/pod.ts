@@ -6,7 +6,8 @@ import { checkLabels } from './object-meta.ts';
 
 export const PROTOCOLS = ['TCP', 'UDP', 'SCTP'];
 
-const POD_FIELD = /^(?:metadata\.(?:name|namespace|uid|(?:labels|annotations)\['.+'\])|spec\.(?:nodeName|serviceAccountName|host)|status\.(?:host|pod)IPs?)$/;
+const POD_FIELD =
+  /^(?:metadata\.(?:name|namespace|uid|(?:labels|annotations)\['.+'\])|spec\.(?:nodeName|serviceAccountName|host)|status\.(?:host|pod)IPs?)$/;
 
 function portNameProblem(name: string): string | undefined {
   const fits = /^(?=.*[a-z])[a-z\d]+(?:-[a-z\d]+)*$/.test(name) && name.length <= 15;
@@ -20,33 +21,46 @@ export function checkPort<At extends object>(at: At, key: keyof At & string, com
   else if (!(Number(port) >= 1 && Number(port) <= 65_535)) complain(`${key} must be from 1 to 65535.`, at, key);
 }
 
-export function checkPod(pod: PodSpec, complain: Complain): void {
+/** `addedVolumes` are those that the pod will have beyond its own. */
+export function checkPod(pod: PodSpec, addedVolumes: readonly string[], complain: Complain): void {
   const { containers, initContainers = [], volumes = [], tolerations = [], imagePullSecrets = [] } = pod;
   if (containers.length === 0) complain('A pod needs a container.', pod, 'containers');
   checkOneOf(pod, 'restartPolicy', ['Always'], complain);
   checkOneOf(pod, 'dnsPolicy', ['ClusterFirst', 'ClusterFirstWithHostNet', 'Default', 'None'], complain);
   checkLabels(pod.nodeSelector, complain);
   if (pod.serviceAccountName) checkForm(pod, 'serviceAccountName', subdomainProblem, complain);
-  if (pod.activeDeadlineSeconds !== undefined) complain('The pods of a Deployment cannot have a deadline.', pod, 'activeDeadlineSeconds');
-  const named: [string, { name?: string }[]][] = [['container', [...initContainers, ...containers]], ['volume', volumes], ['pull secret', imagePullSecrets]];
+  if (pod.activeDeadlineSeconds !== undefined)
+    complain('The pods of a Deployment cannot have a deadline.', pod, 'activeDeadlineSeconds');
+  const named: [string, { name?: string }[]][] = [
+    ['container', [...initContainers, ...containers]],
+    ['volume', volumes],
+    ['pull secret', imagePullSecrets],
+  ];
   for (const [what, items] of named) {
-    for (const item of repeats(items, ({ name }) => name)) complain(`There is a second ${what} named ${quote(item.name)}.`, item, 'name');
+    for (const item of repeats(items, ({ name }) => name))
+      complain(`There is a second ${what} named ${quote(item.name)}.`, item, 'name');
   }
   for (const volume of volumes) {
     checkForm(volume, 'name', dnsLabelProblem, complain, "volume's name");
     if (volume.secret && !volume.secret.secretName) complain('A secret volume needs a secretName.', volume, 'secret');
     if (volume.configMap && !volume.configMap.name) complain('A configMap volume needs a name.', volume, 'configMap');
     for (const source of [volume.secret, volume.configMap, volume.projected, volume.downwardAPI]) {
-      if (source && (source.defaultMode ?? 0) > 0o777) complain(`The mode ${source.defaultMode} is above 0777 (511); an octal mode starts with 0.`, source, 'defaultMode');
+      if (source && (source.defaultMode ?? 0) > 0o777)
+        complain(
+          `The mode ${source.defaultMode} is above 0777 (511); an octal mode starts with 0.`,
+          source,
+          'defaultMode',
+        );
     }
   }
   for (const toleration of tolerations) {
     checkOneOf(toleration, 'effect', ['NoSchedule', 'PreferNoSchedule', 'NoExecute'], complain);
     checkOneOf(toleration, 'operator', ['Equal', 'Exists', 'Lt', 'Gt'], complain);
     if (toleration.key) checkForm(toleration, 'key', qualifiedNameProblem, complain);
-    if (toleration.operator === 'Exists' ? toleration.value : !toleration.key) complain('A toleration has a key and a value, or the operator Exists and no value.', toleration);
+    if (toleration.operator === 'Exists' ? toleration.value : !toleration.key)
+      complain('A toleration has a key and a value, or the operator Exists and no value.', toleration);
   }
-  const volumeNames = new Set(volumes.map(({ name }) => name));
+  const volumeNames = new Set([...addedVolumes, ...volumes.map(({ name }) => name)]);
   for (const container of [...initContainers, ...containers]) checkContainer(container, volumeNames, complain);
 }
 
@@ -63,7 +77,10 @@ function checkContainer(container: Container, volumes: ReadonlySet<string>, comp
   // The CSV's own schema keys these lists, so it refuses repeats that a Deployment would take.
   const twice = [
     ...repeats(ports, ({ name }) => name || {}).map((at) => ({ at, what: `port name ${at.name}` })),
-    ...repeats(ports, (port) => `${port.containerPort}/${port.protocol || 'TCP'}`).map((at) => ({ at, what: `port ${at.containerPort}` })),
+    ...repeats(ports, (port) => `${port.containerPort}/${port.protocol || 'TCP'}`).map((at) => ({
+      at,
+      what: `port ${at.containerPort}`,
+    })),
     ...repeats(env, ({ name }) => name).map((at) => ({ at, what: `variable ${at.name}` })),
     ...repeats(volumeMounts, ({ mountPath }) => mountPath).map((at) => ({ at, what: `mount path ${at.mountPath}` })),
   ];
@@ -78,7 +95,8 @@ function checkContainer(container: Container, volumes: ReadonlySet<string>, comp
   }
   const { requests = {}, limits = {} } = resources;
   for (const [name, request] of Object.entries(requests)) {
-    if (amountOf(request) > amountOf(limits[name])) complain(`The ${name} request ${request} is above the limit ${limits[name]}.`, requests, name);
+    if (amountOf(request) > amountOf(limits[name]))
+      complain(`The ${name} request ${request} is above the limit ${limits[name]}.`, requests, name);
   }
   if (securityContext?.privileged && securityContext.allowPrivilegeEscalation === false) {
     complain('A privileged container cannot forbid privilege escalation.', securityContext, 'privileged');
@@ -90,21 +108,27 @@ function checkVariable(variable: EnvVar, complain: Complain): void {
   if (!/^[ -<>-~]+$/.test(name)) complain(`${quote(name)} is no name for a variable.`, variable, 'name');
   if (!valueFrom) return;
   if (value) complain(`The variable ${name} has both value and valueFrom.`, variable, 'valueFrom');
-  const sources = ['fieldRef', 'resourceFieldRef', 'configMapKeyRef', 'secretKeyRef', 'fileKeyRef'].filter((key) => key in valueFrom);
+  const sources = ['fieldRef', 'resourceFieldRef', 'configMapKeyRef', 'secretKeyRef', 'fileKeyRef'].filter(
+    (key) => key in valueFrom,
+  );
   if (sources.length !== 1) complain(`The valueFrom of ${name} needs exactly one source.`, variable, 'valueFrom');
   const { fieldRef, configMapKeyRef, secretKeyRef } = valueFrom;
-  if (fieldRef && !POD_FIELD.test(fieldRef.fieldPath)) complain(`A variable cannot read the field ${quote(fieldRef.fieldPath)}.`, fieldRef, 'fieldPath');
+  if (fieldRef && !POD_FIELD.test(fieldRef.fieldPath))
+    complain(`A variable cannot read the field ${quote(fieldRef.fieldPath)}.`, fieldRef, 'fieldPath');
   for (const reference of [configMapKeyRef, secretKeyRef]) {
-    if (reference && (!reference.key || subdomainProblem(reference.name ?? ''))) complain(`The source of ${name} needs a valid name and a key.`, reference);
+    if (reference && (!reference.key || subdomainProblem(reference.name ?? '')))
+      complain(`The source of ${name} needs a valid name and a key.`, reference);
   }
 }
 
 function checkProbe(probe: Probe, needsOneSuccess: boolean, complain: Complain): void {
   const { exec, httpGet, tcpSocket, grpc, successThreshold = 1 } = probe;
-  if ([exec, httpGet, tcpSocket, grpc].filter(Boolean).length !== 1) complain('A probe needs exactly one of exec, httpGet, tcpSocket and grpc.', probe);
+  if ([exec, httpGet, tcpSocket, grpc].filter(Boolean).length !== 1)
+    complain('A probe needs exactly one of exec, httpGet, tcpSocket and grpc.', probe);
   for (const handler of [httpGet, tcpSocket, grpc]) if (handler) checkPort(handler, 'port', complain);
   if (httpGet) checkOneOf(httpGet, 'scheme', ['HTTP', 'HTTPS'], complain);
-  if (needsOneSuccess && successThreshold > 1) complain('The successThreshold of this probe must be 1.', probe, 'successThreshold');
+  if (needsOneSuccess && successThreshold > 1)
+    complain('The successThreshold of this probe must be 1.', probe, 'successThreshold');
 }
 
 /** NaN for no quantity, so that no comparison with it holds. */

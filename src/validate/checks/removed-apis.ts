@@ -4,9 +4,19 @@ import { type Context, error, warning } from '../rule.ts';
 import { checkOpenShift, lastKubeMinor, type openShiftRules } from './openshift.ts';
 
 export const removalRules = {
-  'removed-api/used': error('An object or native API that Kubernetes no longer serves.', 'Move to the current version of the API.'),
-  'removed-api/later': warning('The same, when `--kube-version` or the OpenShift versions of the bundle end before the removal.', 'Move to the current version of the API before clusters upgrade.'),
-  'removed-api/mentioned': warning('A removed API that OLM does not ask the cluster for: among the resources of a CRD entry, or in an RBAC object.', 'Name the current version of the API.', { errorWith: 'deprecated-apis' }),
+  'removed-api/used': error(
+    'An object or native API that Kubernetes no longer serves.',
+    'Move to the current version of the API.',
+  ),
+  'removed-api/later': warning(
+    'The same, when `--kube-version` or the OpenShift versions of the bundle end before the removal.',
+    'Move to the current version of the API before clusters upgrade.',
+  ),
+  'removed-api/mentioned': warning(
+    'A removed API that OLM does not ask the cluster for: among the resources of a CRD entry, or in an RBAC object.',
+    'Name the current version of the API.',
+    { errorWith: 'deprecated-apis' },
+  ),
   'removed-api/permission': warning('A rule for PodSecurityPolicies, which are gone since 1.25.', 'Remove the rule.'),
 };
 
@@ -42,7 +52,9 @@ const REMOVALS: [minor: number, apiVersions: string, kinds: string][] = [
 export function removedIn(apiVersion: string, kind: string): number | undefined {
   if (!apiVersion.includes('beta')) return undefined;
   const names = (one: string) => one === apiVersion || one.endsWith(`/${apiVersion}`);
-  return REMOVALS.find(([, apiVersions, kinds]) => kinds.split(' ').includes(kind) && apiVersions.split(' ').some(names))?.[0];
+  return REMOVALS.find(
+    ([, apiVersions, kinds]) => kinds.split(' ').includes(kind) && apiVersions.split(' ').some(names),
+  )?.[0];
 }
 
 export function checkRemovedApis(context: Context<typeof removalRules & typeof openShiftRules>): void {
@@ -65,7 +77,10 @@ export function checkRemovedApis(context: Context<typeof removalRules & typeof o
   }
   checkOpenShift(context, removals.has(22));
   for (const api of nativeAPIs) check(`${api.group}/${api.version}`, api.kind, api, 'version', true);
-  for (const { resources = [] } of [...(customresourcedefinitions.owned ?? []), ...(customresourcedefinitions.required ?? [])]) {
+  for (const { resources = [] } of [
+    ...(customresourcedefinitions.owned ?? []),
+    ...(customresourcedefinitions.required ?? []),
+  ]) {
     for (const resource of resources) check(resource.version, resource.kind, resource, 'version', false);
   }
   const { permissions = [], clusterPermissions = [] } = install.spec ?? {};

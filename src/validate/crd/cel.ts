@@ -16,7 +16,9 @@ export interface Inspection {
 const TYPE_NAMES = new Set('int uint double bool string bytes list map type dyn null_type optional_type'.split(' '));
 const NAMESPACES = new Set('optional sets strings lists math base64 cel google format ip net url semver'.split(' '));
 const ONE_VARIABLE = new Set('all exists exists_one existsOne map filter sortBy optMap optFlatMap'.split(' '));
-const TWO_VARIABLES = new Set('all exists exists_one existsOne transformList transformMap transformMapEntry'.split(' '));
+const TWO_VARIABLES = new Set(
+  'all exists exists_one existsOne transformList transformMap transformMapEntry'.split(' '),
+);
 const STRING = /[rR]("""|'''|"|')[^]*?\1|("""|'''|"|')(?:\\[^]|[^])*?\2|\/\/.*/;
 /** Outside strings: optional entries, fractions without a zero and quoted fields, which the parser lacks. */
 const RESPELL = new RegExp(`${STRING.source}|(?<=[[{,]\\s*)(\\?)|(?<![\\w)\\]])(\\.)(?=\\d)|\`([\\w./ -]+)\``, 'g');
@@ -47,7 +49,10 @@ async function load() {
 }
 
 function escapeField(name: string): string {
-  return name.replaceAll(/__|[./-]/g, (sign) => `__${{ '.': 'dot', '/': 'slash', '-': 'dash' }[sign] ?? 'underscores'}__`);
+  return name.replaceAll(
+    /__|[./-]/g,
+    (sign) => `__${{ '.': 'dot', '/': 'slash', '-': 'dash' }[sign] ?? 'underscores'}__`,
+  );
 }
 
 const isNode = (value: unknown): value is ASTNode => typeof value === 'object' && value !== null && 'op' in value;
@@ -59,7 +64,8 @@ function schemaOf(node: ASTNode, scope: Scope, found: Inspection): CrdSchema | u
     case 'id':
       found.usesOldSelf ||= node.args === 'oldSelf';
       if (Object.hasOwn(scope, node.args)) return scope[node.args];
-      if (!TYPE_NAMES.has(node.args) && !NAMESPACES.has(node.args)) found.problem ??= `uses the unknown name "${node.args}"`;
+      if (!TYPE_NAMES.has(node.args) && !NAMESPACES.has(node.args))
+        found.problem ??= `uses the unknown name "${node.args}"`;
       return undefined;
     case '.':
     case '.?': {
@@ -78,14 +84,18 @@ function schemaOf(node: ASTNode, scope: Scope, found: Inspection): CrdSchema | u
 function inspectCall(name: string, receiver: ASTNode, args: ASTNode[], scope: Scope, found: Inspection): void {
   const target = schemaOf(receiver, scope, found);
   const count = TWO_VARIABLES.has(name) && args.length > 2 ? 2 : Number(ONE_VARIABLE.has(name) || name === 'bind');
-  const variables = args.slice(0, count).map((variable) => [String(variable.args), count === 1 ? target?.items : undefined] as const);
+  const variables = args
+    .slice(0, count)
+    .map((variable) => [String(variable.args), count === 1 ? target?.items : undefined] as const);
   for (const argument of args.slice(count)) schemaOf(argument, { ...scope, ...Object.fromEntries(variables) }, found);
 }
 
 function fieldOf(parent: CrdSchema | undefined, name: string, found: Inspection): CrdSchema | undefined {
   if (parent?.type !== 'object' || parent.additionalProperties) return undefined;
   if (parent['x-kubernetes-embedded-resource'] && ['apiVersion', 'kind', 'metadata'].includes(name)) return undefined;
-  const field = Object.entries(parent.properties ?? {}).find(([key]) => [key, escapeField(key), `__${key}__`].includes(name));
+  const field = Object.entries(parent.properties ?? {}).find(([key]) =>
+    [key, escapeField(key), `__${key}__`].includes(name),
+  );
   if (!field) found.problem ??= `uses the field "${name}", which the schema lacks`;
   return field?.[1];
 }

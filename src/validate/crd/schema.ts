@@ -7,21 +7,47 @@ import { admit, fieldSchema, formatPath, type ValuePath, violations } from './va
 import { fieldOf, lineageOf, type SchemaNode, walkSchema } from './walk.ts';
 
 export const schemaRules = {
-  'crd/not-structural': error('A schema that is not structural: a field without a type, or more than value checks within `anyOf` and its kin.', 'Give every field a type, or x-kubernetes-preserve-unknown-fields: true, and keep only value checks within allOf, anyOf, oneOf and not.'),
-  'crd/unsupported': error('JSON Schema that CRDs lack, such as `$ref` or `uniqueItems`.', 'Remove it. Write referenced schemas out, and use x-kubernetes-list-type: set for unique items.'),
-  'crd/list-type': error('A list type, map type or list key that does not fit its schema.', 'Correct the x-kubernetes-list-type and its keys.'),
-  'crd/pattern': error('A pattern that is not RE2, such as one with a look-ahead.', 'Rewrite it without look-arounds and back-references, or use a CEL rule.'),
+  'crd/not-structural': error(
+    'A schema that is not structural: a field without a type, or more than value checks within `anyOf` and its kin.',
+    'Give every field a type, or x-kubernetes-preserve-unknown-fields: true, and keep only value checks within allOf, anyOf, oneOf and not.',
+  ),
+  'crd/unsupported': error(
+    'JSON Schema that CRDs lack, such as `$ref` or `uniqueItems`.',
+    'Remove it. Write referenced schemas out, and use x-kubernetes-list-type: set for unique items.',
+  ),
+  'crd/list-type': error(
+    'A list type, map type or list key that does not fit its schema.',
+    'Correct the x-kubernetes-list-type and its keys.',
+  ),
+  'crd/pattern': error(
+    'A pattern that is not RE2, such as one with a look-ahead.',
+    'Rewrite it without look-arounds and back-references, or use a CEL rule.',
+  ),
   'crd/default': error('A default that its own schema refuses or would prune.', 'Make the default fit the schema.'),
-  'crd/cel': error('A CEL rule that does not parse, names a field that does not exist, or misuses `oldSelf` or its other fields.', 'Correct the rule.'),
+  'crd/cel': error(
+    'A CEL rule that does not parse, names a field that does not exist, or misuses `oldSelf` or its other fields.',
+    'Correct the rule.',
+  ),
 };
 
 const REASONS = ['FieldValueInvalid', 'FieldValueForbidden', 'FieldValueRequired', 'FieldValueDuplicate'];
 const noPatterns: Compile = () => '';
 
 /** Gives what is needed to judge values by the schema, or undefined if the API server would refuse it. */
-export async function checkSchema(root: CrdSchema, title: string, hasStatus: boolean, report: Report<typeof schemaRules>): Promise<Compile | undefined> {
+export async function checkSchema(
+  root: CrdSchema,
+  title: string,
+  hasStatus: boolean,
+  report: Report<typeof schemaRules>,
+): Promise<Compile | undefined> {
   let isSound = true;
-  const say = (node: SchemaNode, rule: keyof typeof schemaRules, problem: string, key?: string, at: object = node.schema) => {
+  const say = (
+    node: SchemaNode,
+    rule: keyof typeof schemaRules,
+    problem: string,
+    key?: string,
+    at: object = node.schema,
+  ) => {
     isSound = false;
     report(rule, `In ${title}, ${fieldOf(node)} ${problem}.`, at, key);
   };
@@ -36,7 +62,8 @@ export async function checkSchema(root: CrdSchema, title: string, hasStatus: boo
   const compile = patterned.length > 0 ? await loadPatterns() : noPatterns;
   for (const node of patterned) {
     const pattern = compile(node.schema.pattern ?? '');
-    if (typeof pattern === 'string') say(node, 'crd/pattern', `has a pattern that Go cannot compile: ${pattern}`, 'pattern');
+    if (typeof pattern === 'string')
+      say(node, 'crd/pattern', `has a pattern that Go cannot compile: ${pattern}`, 'pattern');
   }
   // As in the API server, defaults and rules are judged only by a schema that holds together.
   if (!isSound) return undefined;
@@ -47,7 +74,8 @@ export async function checkSchema(root: CrdSchema, title: string, hasStatus: boo
   for (const node of ruled) {
     for (const rule of node.schema['x-kubernetes-validations'] ?? []) {
       const [key, problem] = (await ruleProblem(rule, node)) ?? [];
-      if (problem) say(node, 'crd/cel', `has a rule whose ${key === 'rule' ? 'expression' : key} ${problem}`, key, rule);
+      if (problem)
+        say(node, 'crd/cel', `has a rule whose ${key === 'rule' ? 'expression' : key} ${problem}`, key, rule);
     }
   }
   return compile;
@@ -57,12 +85,16 @@ function defaultProblem(node: SchemaNode, compile: Compile): string | undefined 
   const { schema } = node;
   const lineage = lineageOf(node);
   const metaAt = lineage.findIndex(isResourceField);
-  if (metaAt === 1 || (metaAt > 0 && lineage.slice(metaAt).some(({ via }) => via === 'additionalProperties'))) return 'cannot have a default';
+  if (metaAt === 1 || (metaAt > 0 && lineage.slice(metaAt).some(({ via }) => via === 'additionalProperties')))
+    return 'cannot have a default';
   const dropped: ValuePath[] = [];
   if (metaAt < 0) admit(schema.default, schema, dropped);
   if (dropped.length > 0) return `has a default with the unknown field ${listed(dropped.map(formatPath))}`;
   const [violation] = violations(schema.default, schema, { compile, uniqueLists: false });
-  return violation && `has a default ${violation.path.length > 0 ? `whose ${formatPath(violation.path)}` : 'that'} ${violation.problem}`;
+  return (
+    violation &&
+    `has a default ${violation.path.length > 0 ? `whose ${formatPath(violation.path)}` : 'that'} ${violation.problem}`
+  );
 }
 
 async function ruleProblem(rule: CelRule, node: SchemaNode): Promise<[key: string, problem: string] | undefined> {
@@ -79,8 +111,10 @@ async function ruleProblem(rule: CelRule, node: SchemaNode): Promise<[key: strin
   const scope = { self, oldSelf: optionalOldSelf ? undefined : self };
   const { problem, type = 'boolean', usesOldSelf } = cel.inspect(rule.rule, scope);
   if (problem || type !== 'boolean') return ['rule', problem ?? `gives a ${type}, not a boolean`];
-  const isUnmatched = ({ via, parent }: SchemaNode) => via === 'items' && parent?.schema['x-kubernetes-list-type'] !== 'map';
-  if (usesOldSelf && lineageOf(node).some(isUnmatched)) return ['rule', 'uses oldSelf within a list that is not of list type map'];
+  const isUnmatched = ({ via, parent }: SchemaNode) =>
+    via === 'items' && parent?.schema['x-kubernetes-list-type'] !== 'map';
+  if (usesOldSelf && lineageOf(node).some(isUnmatched))
+    return ['rule', 'uses oldSelf within a list that is not of list type map'];
   if (!usesOldSelf && optionalOldSelf !== undefined) return ['optionalOldSelf', 'is set, though oldSelf is not used'];
   const inMessage = messageExpression && cel.inspect(messageExpression, scope).problem;
   return inMessage ? ['messageExpression', inMessage] : undefined;
@@ -90,5 +124,8 @@ async function ruleProblem(rule: CelRule, node: SchemaNode): Promise<[key: strin
 export function schemaAt(root: CrdSchema, path: string): CrdSchema | undefined {
   const steps = [...path.matchAll(/\.([^.[\]]+)|\['((?:[^'\\]|\\.)*)'\]/gy)];
   if (!path || steps.map(([step]) => step).join('') !== path) return undefined;
-  return steps.reduce<CrdSchema | undefined>((schema, [, name, quoted = '']) => schema && fieldSchema(schema, name ?? quoted.replaceAll(/\\(.)/g, '$1')), root);
+  return steps.reduce<CrdSchema | undefined>(
+    (schema, [, name, quoted = '']) => schema && fieldSchema(schema, name ?? quoted.replaceAll(/\\(.)/g, '$1')),
+    root,
+  );
 }

@@ -21,7 +21,10 @@ const DATE = /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])$/;
 const FORMATS = new Map<string, (text: string) => boolean>([
   ['byte', isBase64],
   ['date', (text) => DATE.test(text)],
-  ['datetime', (text) => DATE.test(text.slice(0, 10)) && /^t\d\d:\d\d:\d\d(?:\.\d+)?(?:z|[-+]\d\d:\d\d)$/i.test(text.slice(10))],
+  [
+    'datetime',
+    (text) => DATE.test(text.slice(0, 10)) && /^t\d\d:\d\d:\d\d(?:\.\d+)?(?:z|[-+]\d\d:\d\d)$/i.test(text.slice(10)),
+  ],
   ['duration', (text) => text === '0' || /\d\s*[a-zµ]/i.test(text)],
   ['uuid', (text) => /^[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}$/i.test(text)],
   ['ipv4', isIPv4],
@@ -32,7 +35,10 @@ const FORMATS = new Map<string, (text: string) => boolean>([
 ]);
 
 export function formatPath(path: ValuePath): string {
-  return path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('').replace(/^\./, '');
+  return path
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
+    .join('')
+    .replace(/^\./, '');
 }
 
 export function fieldSchema({ properties = {}, additionalProperties }: CrdSchema, key: string): CrdSchema | undefined {
@@ -45,7 +51,9 @@ export function admit(value: unknown, schema: CrdSchema, dropped: ValuePath[], p
   const keepsUnknown = schema['x-kubernetes-preserve-unknown-fields'];
   if (Array.isArray(value) && schema.items) {
     const items = keepsUnknown ? { ...schema.items, 'x-kubernetes-preserve-unknown-fields': true } : schema.items;
-    return value.map((item, index) => admit(item ?? (items.nullable ? null : (items.default ?? null)), items, dropped, [...path, index]));
+    return value.map((item, index) =>
+      admit(item ?? (items.nullable ? null : (items.default ?? null)), items, dropped, [...path, index]),
+    );
   }
   if (!isRecord(value) || (schema.type && schema.type !== 'object')) return value;
   const kept = new Map<string, unknown>();
@@ -77,7 +85,9 @@ export function violations(value: unknown, schema: CrdSchema, judge: Judge, path
   }
   const passes = (option: CrdSchema) => violations(value, option, judge).length === 0;
   const problems = [
-    schema.enum?.length && !schema.enum.map(canonicalJson).includes(canonicalJson(value)) && `must be one of ${listed(schema.enum.map(quote))}`,
+    schema.enum?.length &&
+      !schema.enum.map(canonicalJson).includes(canonicalJson(value)) &&
+      `must be one of ${listed(schema.enum.map(quote))}`,
     schema.anyOf?.length && !schema.anyOf.some(passes) && 'fits none of the choices in anyOf',
     schema.oneOf?.length && schema.oneOf.filter(passes).length !== 1 && 'must fit exactly one of the choices in oneOf',
     schema.not && passes(schema.not) && 'fits what "not" forbids',
@@ -109,8 +119,10 @@ function numberProblems(value: number, schema: CrdSchema) {
   const { minimum = -Infinity, maximum = Infinity, exclusiveMinimum, exclusiveMaximum, multipleOf } = schema;
   const times = multipleOf ? value / multipleOf : 0;
   return [
-    (exclusiveMinimum ? value <= minimum : value < minimum) && `must be ${exclusiveMinimum ? 'above' : 'at least'} ${minimum}`,
-    (exclusiveMaximum ? value >= maximum : value > maximum) && `must be ${exclusiveMaximum ? 'below' : 'at most'} ${maximum}`,
+    (exclusiveMinimum ? value <= minimum : value < minimum) &&
+      `must be ${exclusiveMinimum ? 'above' : 'at least'} ${minimum}`,
+    (exclusiveMaximum ? value >= maximum : value > maximum) &&
+      `must be ${exclusiveMaximum ? 'below' : 'at most'} ${maximum}`,
     Math.abs(times - Math.round(times)) > 1e-9 && `must be a multiple of ${multipleOf}`,
   ];
 }
@@ -130,12 +142,17 @@ function listProblems(items: unknown[], schema: CrdSchema, { uniqueLists }: Judg
   const identity = (item: unknown) => canonicalJson(keys ? keys.map((key) => dig(item, key)) : item);
   return [
     ...countProblems(items.length, 'items', schema.minItems, schema.maxItems),
-    isUnique && repeats(items, identity).length > 0 && `has two items ${keys ? `with the same ${keys.join(' and ')}` : 'that are equal'}`,
+    isUnique &&
+      repeats(items, identity).length > 0 &&
+      `has two items ${keys ? `with the same ${keys.join(' and ')}` : 'that are equal'}`,
   ];
 }
 
 function mapProblems(value: object, schema: CrdSchema) {
-  const required = [...(schema.required ?? []), ...(schema['x-kubernetes-embedded-resource'] ? ['apiVersion', 'kind'] : [])];
+  const required = [
+    ...(schema.required ?? []),
+    ...(schema['x-kubernetes-embedded-resource'] ? ['apiVersion', 'kind'] : []),
+  ];
   const missing = [...new Set(required)].filter((key) => !Object.hasOwn(value, key));
   const count = Object.keys(value).length;
   return [

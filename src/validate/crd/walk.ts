@@ -14,7 +14,13 @@ export interface SchemaNode {
 
 export function walkSchema(root: CrdSchema, visit: (node: SchemaNode) => void): void {
   const enter = (schema: CrdSchema, via: SchemaNode['via'], key: string | number, parent?: SchemaNode) => {
-    const node = { schema, parent, via, key, isChoice: Boolean(parent?.isChoice) || via.endsWith('Of') || via === 'not' };
+    const node = {
+      schema,
+      parent,
+      via,
+      key,
+      isChoice: Boolean(parent?.isChoice) || via.endsWith('Of') || via === 'not',
+    };
     visit(node);
     const { properties, items, additionalProperties, not, allOf, anyOf, oneOf } = schema;
     for (const name in properties) enter(properties[name] as CrdSchema, 'properties', name, node);
@@ -35,6 +41,7 @@ export function lineageOf(node: SchemaNode): SchemaNode[] {
 
 /** The field that a node describes: `spec.ports[*].name`. */
 export function fieldOf(node: SchemaNode): string {
-  const step = ({ via, key }: SchemaNode) => (via === 'properties' ? `.${key}` : via === 'items' ? '[*]' : via === 'additionalProperties' ? '.*' : '');
+  const step = ({ via, key }: SchemaNode) =>
+    via === 'properties' ? `.${key}` : via === 'items' ? '[*]' : via === 'additionalProperties' ? '.*' : '';
   return lineageOf(node).map(step).join('').replace(/^\./, '') || 'the root';
 }

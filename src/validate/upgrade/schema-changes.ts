@@ -16,15 +16,43 @@ export interface SchemaChange {
 
 type Note = (effect: SchemaChange['effect'], change: string, keyword?: string) => void;
 
-const BOUNDS = ['minimum', 'minLength', 'minItems', 'minProperties', 'maximum', 'maxLength', 'maxItems', 'maxProperties'] as const;
+const BOUNDS = [
+  'minimum',
+  'minLength',
+  'minItems',
+  'minProperties',
+  'maximum',
+  'maxLength',
+  'maxItems',
+  'maxProperties',
+] as const;
 /** Changes that may be harmless, but that cannot be shown to be. */
-const OPAQUE = ['pattern', 'format', 'multipleOf', 'allOf', 'anyOf', 'oneOf', 'not', 'x-kubernetes-validations', 'x-kubernetes-list-type', 'x-kubernetes-list-map-keys', 'x-kubernetes-map-type', 'x-kubernetes-embedded-resource'] as const;
+const OPAQUE = [
+  'pattern',
+  'format',
+  'multipleOf',
+  'allOf',
+  'anyOf',
+  'oneOf',
+  'not',
+  'x-kubernetes-validations',
+  'x-kubernetes-list-type',
+  'x-kubernetes-list-map-keys',
+  'x-kubernetes-map-type',
+  'x-kubernetes-embedded-resource',
+] as const;
 
 const same = (a: unknown, b: unknown) => a === b || canonicalJson(a) === canonicalJson(b);
 
 /** What changes for existing resources when `before` is replaced by `after`. */
-export function schemaChanges(before: CrdSchema, after: CrdSchema, field = '', changes: SchemaChange[] = []): SchemaChange[] {
-  const note: Note = (effect, change, keyword) => changes.push({ effect, field: field || 'the root', change, at: after, keyword });
+export function schemaChanges(
+  before: CrdSchema,
+  after: CrdSchema,
+  field = '',
+  changes: SchemaChange[] = [],
+): SchemaChange[] {
+  const note: Note = (effect, change, keyword) =>
+    changes.push({ effect, field: field || 'the root', change, at: after, keyword });
   if (!compareTypes(before, after, note)) return changes;
   compareValues(before, after, note);
   const inner = (name: string) => (field ? `${field}.${name}` : name);
@@ -36,16 +64,28 @@ export function schemaChanges(before: CrdSchema, after: CrdSchema, field = '', c
     changes.push({ effect, field: inner(name), change: 'is now required', at: after, keyword: 'required' });
   }
   const keepsUnknown = after['x-kubernetes-preserve-unknown-fields'] || after.additionalProperties === true;
-  const [oldRest, newRest] = [before, after].map(({ additionalProperties: rest }) => (typeof rest === 'object' ? rest : undefined));
+  const [oldRest, newRest] = [before, after].map(({ additionalProperties: rest }) =>
+    typeof rest === 'object' ? rest : undefined,
+  );
   for (const [name, old] of Object.entries(before.properties ?? {})) {
     const now = after.properties && Object.hasOwn(after.properties, name) ? after.properties[name] : newRest;
     const isImplied = !field && ['apiVersion', 'kind', 'metadata'].includes(name);
     if (now) schemaChanges(old, now, inner(name), changes);
-    else changes.push({ effect: keepsUnknown || isImplied ? 'other' : 'removed', field: inner(name), change: 'is no longer in the schema', at: after, keyword: 'properties' });
+    else
+      changes.push({
+        effect: keepsUnknown || isImplied ? 'other' : 'removed',
+        field: inner(name),
+        change: 'is no longer in the schema',
+        at: after,
+        keyword: 'properties',
+      });
   }
   if (oldRest && newRest) schemaChanges(oldRest, newRest, inner('*'), changes);
   else if ((oldRest || before['x-kubernetes-preserve-unknown-fields']) && !keepsUnknown) {
-    note(newRest ? 'tightened' : 'removed', newRest ? 'now restricts its values' : 'no longer keeps fields that it does not list');
+    note(
+      newRest ? 'tightened' : 'removed',
+      newRest ? 'now restricts its values' : 'no longer keeps fields that it does not list',
+    );
   }
   if (before.items && after.items) schemaChanges(before.items, after.items, `${field}[*]`, changes);
   return changes;
@@ -57,7 +97,10 @@ function compareTypes(before: CrdSchema, after: CrdSchema, note: Note): boolean 
   const [old, now] = [typeOf(before), typeOf(after)];
   // A schema from before structural schemas may leave out a type that its fields imply.
   if (old === now || (old === 'any' && !before['x-kubernetes-preserve-unknown-fields'])) return true;
-  const isWider = now === 'any' || (old === 'integer' && now === 'number') || (now === 'int-or-string' && ['integer', 'string'].includes(old));
+  const isWider =
+    now === 'any' ||
+    (old === 'integer' && now === 'number') ||
+    (now === 'int-or-string' && ['integer', 'string'].includes(old));
   note(isWider ? 'other' : 'tightened', `changes its type from ${old} to ${now}`, 'type');
   return isWider;
 }
@@ -74,16 +117,32 @@ function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
     if (now === undefined || now === old) continue;
     const isTighter = old === undefined || (keyword.startsWith('min') ? now > old : now < old);
     const isVoid = now === 0 && keyword.startsWith('min') && keyword !== 'minimum';
-    if (isTighter) note(isVoid ? 'other' : 'tightened', `now has the ${keyword} ${now}${old === undefined ? '' : `, not ${old}`}`, keyword);
+    if (isTighter)
+      note(
+        isVoid ? 'other' : 'tightened',
+        `now has the ${keyword} ${now}${old === undefined ? '' : `, not ${old}`}`,
+        keyword,
+      );
   }
-  for (const [keyword, bound] of [['exclusiveMinimum', 'minimum'], ['exclusiveMaximum', 'maximum']] as const) {
-    if (after[keyword] && !before[keyword] && after[bound] === before[bound]) note('tightened', `now excludes its ${bound}`, keyword);
+  for (const [keyword, bound] of [
+    ['exclusiveMinimum', 'minimum'],
+    ['exclusiveMaximum', 'maximum'],
+  ] as const) {
+    if (after[keyword] && !before[keyword] && after[bound] === before[bound])
+      note('tightened', `now excludes its ${bound}`, keyword);
   }
-  if (Boolean(before.nullable) !== Boolean(after.nullable)) note('other', `is ${after.nullable ? 'now' : 'no longer'} nullable`, 'nullable');
-  if (!same(before.default, after.default)) note('default', `changes its default from ${quote(before.default)} to ${quote(after.default)}`, 'default');
+  if (Boolean(before.nullable) !== Boolean(after.nullable))
+    note('other', `is ${after.nullable ? 'now' : 'no longer'} nullable`, 'nullable');
+  if (!same(before.default, after.default))
+    note('default', `changes its default from ${quote(before.default)} to ${quote(after.default)}`, 'default');
   for (const keyword of OPAQUE) {
     if (same(before[keyword], after[keyword])) continue;
     if (keyword === 'pattern' && !before.pattern) note('tightened', `now must match ${quote(after.pattern)}`, keyword);
-    else note('other', `${after[keyword] === undefined ? 'loses' : before[keyword] === undefined ? 'gains' : 'changes its'} ${keyword}`, keyword);
+    else
+      note(
+        'other',
+        `${after[keyword] === undefined ? 'loses' : before[keyword] === undefined ? 'gains' : 'changes its'} ${keyword}`,
+        keyword,
+      );
   }
 }

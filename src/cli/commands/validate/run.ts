@@ -1,0 +1,67 @@
+import { existsSync } from 'node:fs';
+import { UserError } from '../../../base/errors.ts';
+import { readBundle } from '../../../bundle/read.ts';
+import type { ValidateOptions } from '../../../validate/bundle.ts';
+import { checkPlatforms } from '../../../validate/checks/platforms.ts';
+import { discover, type Job } from '../../../validate/discover.ts';
+import type { Result } from '../../../validate/findings.ts';
+import { runJob } from '../../../validate/jobs.ts';
+import { runInThreads, threadsFor } from '../../../validate/pool.ts';
+import type { Settings } from '../../../validate/rule.ts';
+import type { RegistryFlags } from '../../registry.ts';
+
+/** Most runs name only folders, and need not wait for the registry client to load. */
+async function loadRegistry(flags: RegistryFlags) {
+  const [{ registryClient }, { namesImage }, { pullBundle }, { imageInspector, validateImage }] = await Promise.all([
+    import('../../registry.ts'),
+    import('../../../oci/olm-content.ts'),
+    import('../../../bundle/pull.ts'),
+    import('../../../validate/images.ts'),
+  ]);
+  const client = registryClient(flags);
+  return {
+    namesImage,
+    inspect: imageInspector(client),
+    pull: async (image: string) => (await pullBundle(client, image)).bundle,
+    validate: (image: string, options: ValidateOptions) => validateImage(client, image, options),
+  };
+}
+
+/** Finds what the paths hold, refusing a bad one before anything is printed, and gives the results as they come. */
+export async function prepareRun(
+  paths: readonly string[],
+  settings: Settings,
+  flags: RegistryFlags & { against?: string },
+): Promise<AsyncIterable<Result>> {
+  const { against } = flags;
+  const asksRegistries = settings.optional?.some((suite) => suite === 'images' || suite === 'multiarch');
+  const mayNameImage = [...paths, ...(against ? [against] : [])].some((path) => !existsSync(path));
+  const registry = asksRegistries || mayNameImage ? await loadRegistry(flags) : undefined;
+  const inputs = paths.flatMap((path): (Job | string)[] => (registry?.namesImage(path) ? [path] : discover(path)));
+  const jobs = inputs.filter((input) => typeof input !== 'string');
+
+  if (against && jobs.length === inputs.length && jobs.every(({ kind }) => kind === 'catalog')) {
+    throw new UserError({
+      code: 'usage/validate',
+      message: '--against compares bundles, and these are catalogs.',
+      fix: 'Give the folder or image of a bundle.',
+    });
+  }
+  const options: ValidateOptions = {
+    ...settings,
+    against:
+      against === undefined
+        ? undefined
+        : registry?.namesImage(against)
+          ? await registry.pull(against)
+          : readBundle(against),
+    further: asksRegistries && registry ? (context) => checkPlatforms(context, registry.inspect) : undefined,
+  };
+  if (!registry && !against && threadsFor(jobs) > 1) return runInThreads(jobs, settings, threadsFor(jobs));
+  return (async function* () {
+    for (const input of inputs) {
+      if (typeof input !== 'string') yield* await runJob(input, options);
+      else if (registry) yield await registry.validate(input, options);
+    }
+  })();
+}

@@ -1,0 +1,46 @@
+import { UserError } from '../base/errors.ts';
+import { ANNOTATIONS } from '../bundle/bundle.ts';
+import { parseBundle } from '../bundle/parse.ts';
+import { bundleFilesIn, catalogFilesIn, CONFIGS_LABEL } from '../oci/olm-content.ts';
+import { openImage, pullImage } from '../oci/pull.ts';
+import type { RegistryClient } from '../oci/registry.ts';
+import { type ValidateOptions, validateParsed } from './bundle.ts';
+import { validateCatalog } from './catalog.ts';
+import type { Inspect } from './checks/platforms.ts';
+import type { Result } from './findings.ts';
+
+/** A bundle image or a catalog image, as its labels and files show it to be. */
+export async function validateImage(
+  client: RegistryClient,
+  reference: string,
+  options: ValidateOptions,
+): Promise<Result> {
+  const image = await pullImage(client, reference);
+  const imageLabels = image.config.config?.Labels ?? {};
+  const bundleFiles = CONFIGS_LABEL in imageLabels ? undefined : await bundleFilesIn(image);
+  if (bundleFiles && (bundleFiles.size > 0 || ANNOTATIONS.mediaType in imageLabels)) {
+    return validateParsed(parseBundle(bundleFiles, reference), { ...options, imageLabels });
+  }
+  const files = CONFIGS_LABEL in imageLabels ? await catalogFilesIn(image) : new Map<string, string>();
+  if (files.size > 0) return validateCatalog(files, reference, options);
+  throw new UserError({
+    code: 'validate/nothing-found',
+    message: `${reference} holds no bundle and no file-based catalog.`,
+    fix: `Give a bundle image, with /manifests and /metadata, or a catalog image, with the label ${CONFIGS_LABEL}.`,
+  });
+}
+
+/** Asks for each image once. */
+export function imageInspector(client: RegistryClient): Inspect {
+  const known = new Map<string, ReturnType<Inspect>>();
+  const inspect: Inspect = async (image) => {
+    try {
+      const { variants } = await openImage(client, image);
+      return [...new Set(variants.map(({ platform }) => `${platform.os}/${platform.architecture}`))];
+    } catch (error) {
+      if (!(error instanceof UserError) || client.signal?.aborted) throw error;
+      return { problem: error.message };
+    }
+  };
+  return (image) => known.get(image) ?? (known.set(image, inspect(image)).get(image) as ReturnType<Inspect>);
+}
