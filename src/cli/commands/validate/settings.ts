@@ -37,7 +37,9 @@ export function settingsFrom(flags: SettingsFlags): Settings {
   const unknown = disable.find((pattern) => !Object.keys(RULES).some((id) => namesRule(pattern, id)));
   if (unknown) throw misuse(`There is no rule ${unknown}.`, '`opwright validate --list-rules` lists them.');
 
-  const values = new Map(split(flags.optionalValues).map((pair) => pair.split(/=(.*)/, 2) as [string, string?]));
+  const values = new Map(
+    split(flags.optionalValues).map((pair) => pair.split(/=(.*)/, 2) as [string, string | undefined]),
+  );
   const key = [...values.keys()].find((name) => !['k8s-version', 'index-path', 'container-tools'].includes(name));
   if (key) throw misuse(`--optional-values has no key ${key}.`, 'Give k8s-version=VERSION or index-path=DOCKERFILE.');
   const kubeVersion = flags.kubeVersion ?? values.get('k8s-version');
