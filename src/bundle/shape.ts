@@ -111,11 +111,17 @@ function conformAt(parent: object, key: string | number, wanted: Shape, faults: 
   const shape = fitting(value, wanted);
   if (shape === undefined) {
     const isScalar = typeof value !== 'object';
-    holder[key] = wanted === 'text' && isScalar ? String(value) : zeroOf(wanted);
+    holder[key] = wanted === 'text' && isScalar ? JSON.stringify(value) : zeroOf(wanted);
     if (value === null) return;
     // The value may be a Secret's, so text is never quoted.
     const found =
-      typeof value === 'string' ? 'other text' : isScalar ? String(value) : Array.isArray(value) ? 'a list' : 'a map';
+      typeof value === 'string'
+        ? 'other text'
+        : isScalar
+          ? JSON.stringify(value)
+          : Array.isArray(value)
+            ? 'a list'
+            : 'a map';
     const message = `${typeof key === 'number' ? `Item ${key + 1}` : `"${key}"`} must be ${wordsFor(wanted)}, not ${found}.`;
     faults.push({ rule: 'file/wrong-type', message, at: parent, key });
   } else if (typeof shape === 'string') return;

@@ -86,7 +86,7 @@ function inspectCall(name: string, receiver: ASTNode, args: ASTNode[], scope: Sc
   const count = TWO_VARIABLES.has(name) && args.length > 2 ? 2 : Number(ONE_VARIABLE.has(name) || name === 'bind');
   const variables = args
     .slice(0, count)
-    .map((variable) => [String(variable.args), count === 1 ? target?.items : undefined] as const);
+    .map((variable) => [variable.op === 'id' ? variable.args : '', count === 1 ? target?.items : undefined] as const);
   for (const argument of args.slice(count)) schemaOf(argument, { ...scope, ...Object.fromEntries(variables) }, found);
 }
 

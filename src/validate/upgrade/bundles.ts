@@ -8,7 +8,7 @@ import { edgesOf } from '../../catalog/graph.ts';
 import { declaredEntry } from '../../catalog/render.ts';
 import { formatSelector } from '../../kube/selectors.ts';
 import { allows, grantsOf } from '../checks/rbac.ts';
-import { type Context, error, listed, type Report, warning } from '../rule.ts';
+import { type Context, error, listed, quote, type Report, warning } from '../rule.ts';
 import { compareCrds, crdUpgradeRules } from './crds.ts';
 
 export const upgradeRules = {
@@ -113,10 +113,10 @@ export function checkUpgrade(context: Context<typeof upgradeRules>, old: Bundle)
 function needsOf({ csv, dependencies }: Bundle): { name: string; at: object }[] {
   return [
     ...dependencies.map((at) => ({
-      name: String(dig(at.value, 'packageName') ?? dig(at.value, 'kind') ?? at.type),
+      name: quote(dig(at.value, 'packageName') ?? dig(at.value, 'kind') ?? at.type),
       at,
     })),
-    ...(csv.spec.customresourcedefinitions?.required ?? []).map((at) => ({ name: at.kind, at })),
+    ...(csv.spec.customresourcedefinitions?.required ?? []).map((at) => ({ name: quote(at.kind), at })),
   ];
 }
 
