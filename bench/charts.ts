@@ -13,7 +13,7 @@ import { analyzeChart } from '../src/chart/analyze.ts';
 import { openChart } from '../src/chart/source.ts';
 import { startSandbox } from '../src/sandbox/start.ts';
 import { chartsIn, copyChart, valueSetsOf } from './charts/corpus.ts';
-import { installAll, otherNamespaces, type Outcome } from './charts/install.ts';
+import { areValid, installAll, otherNamespaces, type Outcome } from './charts/install.ts';
 
 interface Row {
   seconds?: number;
@@ -39,8 +39,11 @@ const { values: flags, positionals: folders } = parseArgs({
 });
 const charts = chartsIn(folders);
 if (charts.length === 0) throw new Error('Give folders that hold charts.');
-const rows = (flags.results && existsSync(flags.results) ? JSON.parse(readFileSync(flags.results, 'utf8')) : {}) as Record<string, Row>;
-const passed = (row?: Row) => row && !row.error && (row.outcomes?.every(({ result }) => result !== 'failed') ?? flags.offline);
+const rows = (
+  flags.results && existsSync(flags.results) ? JSON.parse(readFileSync(flags.results, 'utf8')) : {}
+) as Record<string, Row>;
+const passed = (row?: Row) =>
+  row && !row.error && (row.outcomes?.every(({ result }) => result !== 'failed') ?? flags.offline);
 const sandbox = flags.offline ? undefined : await startSandbox({});
 
 async function opwright(...args: string[]): Promise<void> {
@@ -52,10 +55,12 @@ async function measure(path: string, work: string): Promise<Row> {
   const [source, project] = [join(work, 'source'), join(work, 'operator')];
   copyChart(path, source, [...charts, ...chartsIn(flags.dependencies)]);
   const chart = await openChart({ name: source });
-  const { sets, unrenderable } = await valueSetsOf(chart);
+  const { sets, unrenderable } = await valueSetsOf(chart, async (objects) => !sandbox || areValid(sandbox, objects));
   const needed = sets.slice(0, unrenderable.includes('defaults') ? 1 : 0);
   const { allow, images, crds } = await analyzeChart(chart, { samples: needed });
-  const given = sets.filter((set) => needed.includes(set) || otherNamespaces(set.objects).some((name) => !allow.namespaces.includes(name)));
+  const given = sets.filter(
+    (set) => needed.includes(set) || otherNamespaces(set.objects).some((name) => !allow.namespaces.includes(name)),
+  );
   const files = given.map(({ values }, index) => {
     writeFileSync(join(work, `${index}.yaml`), toYaml(values));
     return `--values=${join(work, `${index}.yaml`)}`;
@@ -87,24 +92,38 @@ try {
     rows[basename(path)] = row;
     if (flags.results) writeFileSync(flags.results, JSON.stringify(rows, null, 1));
     console.error(`${basename(path)}: ${passed(row) ? 'passed' : 'FAILED'} ${row.error ?? ''}`);
-    for (const { set, result, reason } of row.outcomes ?? []) if (reason) console.error(`  ${set}: ${result}: ${reason.slice(0, 600)}`);
+    for (const { set, result, reason } of row.outcomes ?? [])
+      if (reason) console.error(`  ${set}: ${result}: ${reason.slice(0, 600)}`);
   }
 } finally {
   await sandbox?.stop();
 }
 
 const all = Object.entries(rows).sort();
-console.log('| Chart | `init` + `bundle`, s | CRD, KiB | Images | Value sets installed | Given with `--values` | Helm cannot either | Result |');
+console.log(
+  '| Chart | `init` + `bundle`, s | CRD, KiB | Images | Value sets installed | Given with `--values` | Helm cannot either | Result |',
+);
 console.log('|---|--:|--:|--:|--:|--:|--:|---|');
 for (const [name, row] of all) {
   const count = (wantedResult: string) => row.outcomes?.filter(({ result }) => result === wantedResult).length ?? 0;
   const installed = row.outcomes && `${count('installed')} of ${count('installed') + count('failed')}`;
   const unfit = count('unfit') + (row.unrenderable?.length ?? 0);
   const size = row.crdBytes && Math.round(row.crdBytes / 1024);
-  const cells = [name, row.seconds?.toFixed(1), size, row.images, installed, row.given?.length || '', unfit || '', passed(row) ? 'pass' : 'FAIL'];
+  const cells = [
+    name,
+    row.seconds?.toFixed(1),
+    size,
+    row.images,
+    installed,
+    row.given?.length || '',
+    unfit || '',
+    passed(row) ? 'pass' : 'FAIL',
+  ];
   console.log(`| ${cells.join(' | ')} |`);
 }
 const times = all.flatMap(([, { seconds }]) => seconds ?? []).sort((a, b) => a - b);
 const passes = all.filter(([, row]) => passed(row)).length;
-console.log(`\n${passes} of ${all.length} charts pass. The median \`init\` + \`bundle\` takes ${times[times.length >> 1]?.toFixed(1)} s.`);
+console.log(
+  `\n${passes} of ${all.length} charts pass. The median \`init\` + \`bundle\` takes ${times[times.length >> 1]?.toFixed(1)} s.`,
+);
 process.exitCode = passes === all.length ? 0 : 1;

@@ -18,7 +18,11 @@ const SWITCH = /^(?:create|enabled?(?:[A-Z].*)?|.*Enabled)$/;
 export function chartsIn(folders: string[]): string[] {
   const isChart = (path: string) => existsSync(join(path, 'Chart.yaml'));
   return folders.flatMap((folder) =>
-    isChart(folder) ? [folder] : readdirSync(folder).map((name) => join(folder, name)).filter(isChart),
+    isChart(folder)
+      ? [folder]
+      : readdirSync(folder)
+          .map((name) => join(folder, name))
+          .filter(isChart),
   );
 }
 
@@ -26,7 +30,9 @@ export function chartsIn(folders: string[]): string[] {
 export function copyChart(from: string, to: string, others: string[]): void {
   cpSync(from, to, { recursive: true, dereference: true });
   const present = existsSync(join(to, 'charts')) ? readdirSync(join(to, 'charts')) : [];
-  for (const name of new Set(records(dig(readYaml(join(from, 'Chart.yaml')), 'dependencies')).map((each) => String(each.name)))) {
+  for (const name of new Set(
+    records(dig(readYaml(join(from, 'Chart.yaml')), 'dependencies')).map((each) => String(each.name)),
+  )) {
     if (present.some((entry) => entry.replace(/-v?\d.*\.tgz$/, '') === name)) continue;
     const found = others.find((path) => basename(path) === name);
     if (!found) throw new Error(`its dependency ${name} is not at hand; name a folder that has it with --dependencies`);
@@ -35,7 +41,10 @@ export function copyChart(from: string, to: string, others: string[]): void {
 }
 
 /** The chart's defaults, its own values files and every switch on, without those that Helm itself cannot render. */
-export function valueSetsOf(chart: Chart): Promise<{ sets: ValueSet[]; unrenderable: string[] }> {
+export function valueSetsOf(
+  chart: Chart,
+  areValid: (objects: JsonObject[]) => Promise<boolean>,
+): Promise<{ sets: ValueSet[]; unrenderable: string[] }> {
   const apiVersions = surveyChart(chart, defaultsOf(chart)).apiVersions.filter((api) => api !== '*');
   const beside = [...chart.files.keys()].filter((name) => /^values[-.].+\.ya?ml$/.test(name));
   const candidates = [
@@ -54,7 +63,12 @@ export function valueSetsOf(chart: Chart): Promise<{ sets: ValueSet[]; unrendera
     };
     for (const candidate of candidates) await add(candidate);
     const switches = switchesIn(defaultsOf(chart));
-    if (sets[0] && switches.length > 0) await add({ name: 'every switch on', values: await turnOn(switches, sets[0].values, render) });
+    const works = async (values: JsonObject) => {
+      const { objects } = await render(values);
+      return Boolean(objects && (await areValid(objects.map(({ object }) => object))));
+    };
+    if (sets[0] && switches.length > 0)
+      await add({ name: 'every switch on', values: await turnOn(switches, sets[0].values, works) });
     return { sets, unrenderable };
   });
 }
@@ -67,10 +81,14 @@ function switchesIn(values: JsonObject): JsonObject[] {
 }
 
 /** Some switches exclude each other or need more values. Halving finds the ones that can be on together. */
-async function turnOn(switches: JsonObject[], base: JsonObject, render: Render): Promise<JsonObject> {
+async function turnOn(
+  switches: JsonObject[],
+  base: JsonObject,
+  works: (values: JsonObject) => Promise<boolean>,
+): Promise<JsonObject> {
   const all = mergeDeep(base, ...switches);
-  if ((await render(all)).objects) return all;
+  if (await works(all)) return all;
   if (switches.length === 1) return base;
   const half = Math.ceil(switches.length / 2);
-  return turnOn(switches.slice(half), await turnOn(switches.slice(0, half), base, render), render);
+  return turnOn(switches.slice(half), await turnOn(switches.slice(0, half), base, works), works);
 }

@@ -4,8 +4,9 @@ import { messageOf } from '../../src/base/errors.ts';
 import { exec } from '../../src/base/exec.ts';
 import { dig, type JsonObject, records } from '../../src/base/json.ts';
 import { findProgram } from '../../src/base/programs.ts';
+import { isBuiltInKind } from '../../src/chart/kinds.ts';
 import { PROBE } from '../../src/chart/render.ts';
-import { groupOf, type KubeObject } from '../../src/kube/objects.ts';
+import { groupOf, isKubeObject, type KubeObject } from '../../src/kube/objects.ts';
 import { pluralOfKind } from '../../src/kube/plural.ts';
 import { SandboxedOperator } from '../../src/local/sandboxed-operator.ts';
 import { testCluster } from '../../src/local/test-cluster.ts';
@@ -24,7 +25,13 @@ export interface Outcome {
 }
 
 /** Installs a project's operator as its ServiceAccount, and has it install each set of values in turn. */
-export async function installAll(sandbox: Sandbox, project: string, crd: KubeObject, sets: ValueSet[], ownCrds: JsonObject[]) {
+export async function installAll(
+  sandbox: Sandbox,
+  project: string,
+  crd: KubeObject,
+  sets: ValueSet[],
+  ownCrds: JsonObject[],
+) {
   const cluster = testCluster(sandbox, async () => {});
   const run = async (program: 'helm' | 'kubectl', args: string[], input: unknown) =>
     exec(await findProgram(program), args, {
@@ -69,20 +76,41 @@ export async function installAll(sandbox: Sandbox, project: string, crd: KubeObj
 
 /** Why these values do not become a release, or nothing if they do. */
 async function install({ client }: Sandbox, cluster: TestCluster, crd: KubeObject, name: string, spec: JsonObject) {
-  const kind = { apiVersion: `${dig(crd, 'spec', 'group')}/${dig(crd, 'spec', 'versions', 0, 'name')}`, kind: String(dig(crd, 'spec', 'names', 'kind')) };
+  const kind = {
+    apiVersion: `${dig(crd, 'spec', 'group')}/${dig(crd, 'spec', 'versions', 0, 'name')}`,
+    kind: String(dig(crd, 'spec', 'names', 'kind')),
+  };
   const resource = { ...kind, metadata: { name, namespace: await cluster.createNamespace() }, spec };
   const stored = await client.create(resource).catch(messageOf);
   if (typeof stored === 'string') return `refused: ${stored}`;
   try {
     if (!isDeepStrictEqual(stored.spec, spec)) return 'pruned';
-    const conditionOf = (object: TestObject, type: string) => records(object.status?.conditions).find((each) => each.type === type);
-    const failureOf = (object: TestObject) => ['ReleaseFailed', 'Irreconcilable'].map((type) => conditionOf(object, type)).find((each) => each?.status === 'True');
-    const settled = await cluster.waitFor(resource, (object) => conditionOf(object, 'Deployed')?.status === 'True' || failureOf(object), WAIT);
+    const conditionOf = (object: TestObject, type: string) =>
+      records(object.status?.conditions).find((each) => each.type === type);
+    const failureOf = (object: TestObject) =>
+      ['ReleaseFailed', 'Irreconcilable']
+        .map((type) => conditionOf(object, type))
+        .find((each) => each?.status === 'True');
+    const settled = await cluster.waitFor(
+      resource,
+      (object) => conditionOf(object, 'Deployed')?.status === 'True' || failureOf(object),
+      WAIT,
+    );
     const failure = failureOf(settled);
     return failure && String(failure.message);
   } finally {
     await cluster.delete(resource, WAIT);
   }
+}
+
+/** Whether the API server takes those of these objects whose kinds it knows, from its administrator. */
+export async function areValid({ client }: Sandbox, objects: JsonObject[]): Promise<boolean> {
+  for (const object of objects.filter(isKubeObject).filter(({ kind }) => isBuiltInKind(kind) && kind !== CRD.kind)) {
+    const trial = { ...object, metadata: { ...object.metadata, namespace: 'default' } };
+    const refusal = await client.apply(trial, { dryRun: true }).then(() => '', messageOf);
+    if (/is invalid|failed to create typed patch/.test(refusal)) return false;
+  }
+  return true;
 }
 
 async function remove(cluster: TestCluster, definitions: JsonObject[]): Promise<void> {
@@ -92,20 +120,30 @@ async function remove(cluster: TestCluster, definitions: JsonObject[]): Promise<
 
 /** Makes the namespaces that objects name, and an open CRD for each kind that another project would bring. */
 async function provideFor(cluster: TestCluster, objects: JsonObject[], definitions: JsonObject[]): Promise<void> {
-  for (const name of otherNamespaces(objects)) await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  for (const name of otherNamespaces(objects))
+    await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
   const wanted = new Map<string, { group: string; kind: string; versions: Set<string> }>();
   for (const { apiVersion, kind } of objects as KubeObject[]) {
     const [group, version = ''] = [groupOf(apiVersion), apiVersion.split('/')[1]];
-    const isOwn = definitions.some((crd) => dig(crd, 'spec', 'group') === group && dig(crd, 'spec', 'names', 'kind') === kind);
+    const isOwn = definitions.some(
+      (crd) => dig(crd, 'spec', 'group') === group && dig(crd, 'spec', 'names', 'kind') === kind,
+    );
     if (isOwn || !group.includes('.') || /^(?!gateway\.|autoscaling\.).*\.k8s\.io$/.test(group)) continue;
     const name = `${pluralOfKind(kind)}.${group}`;
     wanted.set(name, { group, kind, versions: new Set([...(wanted.get(name)?.versions ?? []), version]) });
   }
   for (const [name, { group, kind, versions }] of wanted) {
-    const present = records((await cluster.get({ ...CRD, name }))?.spec.versions).map((version) => String(version.name));
+    const present = records((await cluster.get({ ...CRD, name }))?.spec.versions).map((version) =>
+      String(version.name),
+    );
     if ([...versions].every((version) => present.includes(version))) continue;
     const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-    const served = [...new Set([...present, ...versions])].map((each, index) => ({ name: each, served: true, storage: index === 0, schema }));
+    const served = [...new Set([...present, ...versions])].map((each, index) => ({
+      name: each,
+      served: true,
+      storage: index === 0,
+      schema,
+    }));
     const annotations = { 'api-approved.kubernetes.io': 'unapproved, a stand-in' };
     const scope = /^Cluster|^SecurityContextConstraints$/.test(kind) ? 'Cluster' : 'Namespaced';
     const spec = { group, scope, names: { kind, plural: pluralOfKind(kind) }, versions: served };
@@ -115,5 +153,7 @@ async function provideFor(cluster: TestCluster, objects: JsonObject[], definitio
 
 export function otherNamespaces(objects: JsonObject[]): string[] {
   const names = objects.map((object) => dig(object, 'metadata', 'namespace'));
-  return [...new Set(names)].filter((name): name is string => typeof name === 'string' && name !== '' && name !== PROBE.namespace);
+  return [...new Set(names)].filter(
+    (name): name is string => typeof name === 'string' && name !== '' && name !== PROBE.namespace,
+  );
 }

@@ -89,7 +89,7 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
       return [description, ...choices].join(' ');
     },
   });
-  const { images, warnings: imageWarnings } = findImages(renders.wanted, survey.sightings);
+  const { images, warnings: imageWarnings } = findImages(renders.wanted, survey.sightings, templatesOf(chart));
   const openshift = checkForOpenShift(renders.first, given);
   return {
     schema: fitted.schema,
@@ -221,18 +221,20 @@ function crdsOf(root: Chart): JsonObject[] {
   );
 }
 
-/** The text is searched too, since a fact that is missed would keep Helm from running when it should. */
-function factsOf(root: Chart, survey: Survey): ChartAnalysis['facts'] {
-  const sources = [...chartsWithin(root)].flatMap(({ chart: { files, metadata } }) =>
-    metadata.type === 'library'
-      ? []
-      : [...files.keys()].filter((name) => name.startsWith('templates/')).map((name) => textOf(files, name)),
-  );
-  const mentions = (pattern: RegExp) => sources.some((text) => pattern.test(text));
-  const isUnfollowed = survey.apiVersions.length === 0 && mentions(/\{\{[^}]*\.Capabilities\.APIVersions(?!\.Has)/);
+function templatesOf(root: Chart): string {
+  return [...chartsWithin(root)]
+    .flatMap(({ chart: { files } }) =>
+      [...files.keys()].filter((name) => name.startsWith('templates/')).map((name) => textOf(files, name)),
+    )
+    .join('\n');
+}
+
+/** A fact that is missed keeps Helm from running when it should, so a survey that gave up proves none of them false. */
+function factsOf(root: Chart, { readsKubeVersion, apiVersions, lookups, unfinished }: Survey): ChartAnalysis['facts'] {
+  const isUnsure = unfinished.length > 0;
   return {
-    readsKubeVersion: survey.readsKubeVersion || root.metadata.kubeVersion !== undefined,
-    apiVersions: isUnfollowed || survey.unfinished.length > 0 ? ['*'] : survey.apiVersions,
-    usesLookup: survey.lookups.length > 0 || survey.unfinished.length > 0,
+    readsKubeVersion: isUnsure || readsKubeVersion || root.metadata.kubeVersion !== undefined,
+    apiVersions: isUnsure ? [...new Set(['*', ...apiVersions])] : apiVersions,
+    usesLookup: isUnsure || lookups.length > 0,
   };
 }

@@ -4,15 +4,17 @@ import { type Outline, partsOf, type Sighting, stringsAt, type Text, UNKNOWN } f
 import { dependsOnRelease } from './roles.ts';
 
 const CONTAINERS = /^(?:containers|initContainers|ephemeralContainers)$/;
+const REPOSITORY = /image(?:s\.\w+)?(?:\.(?:repository|name|repo))?$/i;
 const TAGGED = /[a-z\d][\w./:-]*?(?::[\w][\w.-]*(?:@sha256:[\da-f]{64})?|@sha256:[\da-f]{64})(?![\w./:@-])/g;
 
 /**
  * Every image that the chart can run, by the variable that names it. `rendered` is exact, and `surveyed` adds what is
- * switched off, each with the reference that it has when nothing else is changed.
+ * switched off, each with the reference that it has when nothing else is changed. `templates` is the text of them all.
  */
 export function findImages(
   rendered: Sighting[],
   surveyed: Sighting[],
+  templates: string,
 ): { images: Record<string, string>; warnings: string[] } {
   const found = new Set<string>();
   const unknown = new Set<string>();
@@ -23,7 +25,7 @@ export function findImages(
     for (const { text } of imagesIn(outline)) if (isReference(text)) found.add(text);
   }
   for (const { template, outline } of surveyed) {
-    for (const image of imagesIn(outline)) {
+    for (const image of imagesIn(outline, templates)) {
       const truth = image.cost === 0 ? exact.get(template) : undefined;
       if (truth !== undefined && !truth.includes(image.text)) continue;
       if (isReference(image.text) && !dependsOnRelease(image)) found.add(image.text);
@@ -44,37 +46,46 @@ function isReference(text: string): boolean {
   return referenceProblem(text) === undefined && !/^(?:null|true|false)$/.test(text);
 }
 
-function* imagesIn(object: Outline): Generator<Text> {
+function* imagesIn(object: Outline, templates = ''): Generator<Text> {
   if (stringsAt(object, 'kind').includes('CustomResourceDefinition')) return;
   for (const [{ texts }, keys] of partsOf(object)) {
     const [parent = '', key = ''] = ['', ...keys].slice(-2);
-    if (key === 'image' && CONTAINERS.test(parent)) yield* nearest(texts);
+    if (key === 'image' && CONTAINERS.test(parent)) yield* nearest(texts, templates);
     else if (
       keys[0] === 'spec' &&
       (/^image(?:Name)?$|[a-z]Image$/.test(key) || `${parent}.${key}` === 'image.reference')
     ) {
-      yield* nearest(texts).filter(({ text }) => /[:@][^/]*$/.test(text));
+      yield* nearest(texts, templates).filter(({ text }) => /[:@][^/]*$/.test(text));
     } else if (keys[0] !== 'metadata' && !keys.includes('labels') && !keys.includes('annotations')) {
       // An image that a controller is told to start, in an argument, a variable or its configuration.
-      const told = texts.filter(({ sources }) =>
-        sources.some(({ name }) => /image(?:s\.\w+)?(?:\.(?:repository|name|repo))?$/i.test(name)),
-      );
-      for (const each of nearest(told, (text) => text.sources[0])) {
+      const repositoryOf = ({ sources }: Text) =>
+        sources.find(({ name, fallback }) => REPOSITORY.test(name) && fallback);
+      for (const each of nearest(texts.filter(repositoryOf), templates, repositoryOf)) {
+        const given = repositoryOf(each)?.fallback;
+        const isGiven = (text: string) => (typeof given === 'string' ? text.includes(given) : text.includes('/'));
         for (const [text] of each.text.matchAll(TAGGED))
-          if (text.includes('/') && !text.includes('//')) yield { ...each, text };
+          if (isGiven(text) && !text.includes('//')) yield { ...each, text };
       }
     }
   }
 }
 
-/** Of the forms of one reference, the whole one that is nearest to the defaults. */
-function nearest(texts: Text[], groupOf: (text: Text) => unknown = () => undefined): Text[] {
+/**
+ * Of the forms of one reference, the one that is nearest to the defaults, and those that are another image altogether:
+ * spelled out in a template, or made from another value. Other registries and tag suffixes combine without end.
+ */
+function nearest(texts: Text[], templates: string, groupOf: (text: Text) => unknown = () => undefined): Text[] {
   const groups = new Set(texts.map(groupOf));
   return [...groups].flatMap((group) => {
     const forms = texts.filter((text) => groupOf(text) === group).sort((a, b) => a.cost - b.cost);
     const least = forms.filter(({ cost }) => cost === forms[0]?.cost);
-    const literals = forms.filter(({ sources, text }) => sources.length === 0 && text !== '');
-    return [...new Set([...least, ...literals])];
+    const repositories = (text: Text) => text.sources.filter(({ name }) => REPOSITORY.test(name));
+    const usual = least.flatMap(repositories);
+    const isOther = (form: Text) =>
+      form.sources.length === 0
+        ? templates.includes(form.text) && form.text.includes(':')
+        : repositories(form).some((source) => source.fallback && !usual.includes(source) && usual.push(source));
+    return [...new Set([...least, ...forms.filter((form) => isReference(form.text) && isOther(form))])];
   });
 }
 

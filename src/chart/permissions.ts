@@ -61,6 +61,7 @@ function kindNames(outline: Outline, describe: Evidence['describe']): string[] {
 const FAMILIES = [
   ['Deployment', 'StatefulSet', 'DaemonSet'],
   ['Job', 'CronJob'],
+  ['HTTPRoute', 'GRPCRoute', 'TCPRoute', 'TLSRoute', 'UDPRoute'],
   ['ConfigMap', 'Secret'],
   ['Role', 'ClusterRole'],
   ['RoleBinding', 'ClusterRoleBinding'],

@@ -228,6 +228,12 @@ const STRUCTURAL: Record<string, (...args: Values[]) => Values> = {
     ),
   eq: (first = NOTHING, ...others) => compare(first, others),
   ne: (first = NOTHING, ...others) => negated(compare(first, others)),
+  has: (item = NOTHING, list = NOTHING) => {
+    note(list, 'passed');
+    // `.Capabilities.APIVersions` is a list too.
+    const asked = list[0].entries?.get('Has')?.[0].method?.([item]);
+    return asked ?? combine([item, list], (wanted, items) => Array.isArray(items) && items.includes(wanted));
+  },
   required: (_message, value = NOTHING) => value,
   fail: () => fixed(''),
   deepCopy: (values = NOTHING) =>

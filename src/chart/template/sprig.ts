@@ -130,7 +130,7 @@ export const OTHERS: Record<string, Plain> = {
   min: (...all) => Math.min(...all.map(number)),
   until: (end) => Array.from({ length: count(end) }, (_item, index) => index),
   len: (data) => (typeof data === 'string' ? data.length : Object.keys(data ?? {}).length),
-  has: (item, within) => list(within).includes(item),
+
   join: (by, items) => (Array.isArray(items) ? items.map(show).join(show(by)) : show(items)),
   keys: (...maps) => maps.flatMap((map) => (isRecord(map) ? Object.keys(map) : [])),
   values: (map) => (isRecord(map) ? Object.values(map) : []),
