@@ -6,10 +6,11 @@ import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '../src/base/errors.ts';
 import { exec } from '../src/base/exec.ts';
+import { compareText } from '../src/base/json.ts';
 import { packageRoot } from '../src/base/package.ts';
 import { toYaml } from '../src/base/yaml.ts';
 import { readBundle } from '../src/bundle/read.ts';
-import { analyzeChart } from '../src/chart/analyze.ts';
+import { crdsOf } from '../src/chart/analyze.ts';
 import { openChart } from '../src/chart/source.ts';
 import { startSandbox } from '../src/sandbox/start.ts';
 import { chartsIn, copyChart, valueSetsOf } from './charts/corpus.ts';
@@ -57,9 +58,9 @@ async function measure(path: string, work: string): Promise<Row> {
   const chart = await openChart({ name: source });
   const { sets, unrenderable } = await valueSetsOf(chart, async (objects) => !sandbox || areValid(sandbox, objects));
   const needed = sets.slice(0, unrenderable.includes('defaults') ? 1 : 0);
-  const { allow, images, crds } = await analyzeChart(chart, { samples: needed });
+  const usual = otherNamespaces(sets.filter(({ name }) => !name.endsWith('ml')).flatMap(({ objects }) => objects));
   const given = sets.filter(
-    (set) => needed.includes(set) || otherNamespaces(set.objects).some((name) => !allow.namespaces.includes(name)),
+    (set) => needed.includes(set) || otherNamespaces(set.objects).some((name) => !usual.includes(name)),
   );
   const files = given.map(({ values }, index) => {
     writeFileSync(join(work, `${index}.yaml`), toYaml(values));
@@ -69,15 +70,18 @@ async function measure(path: string, work: string): Promise<Row> {
   await opwright('init', project, `--helm-chart=${source}`, '--repository=localhost:5000/operator', ...files);
   await opwright('bundle', '-C', project);
   const seconds = (performance.now() - started) / 1000;
-  const [crd] = readBundle(join(project, 'bundle')).crds;
+  const {
+    crds: [crd],
+    csv,
+  } = readBundle(join(project, 'bundle'));
   if (!crd) throw new Error('the bundle has no CRD');
   return {
     seconds,
     crdBytes: JSON.stringify(crd).length,
-    images: Object.keys(images).length,
+    images: (csv.spec.relatedImages?.length ?? 1) - 1,
     given: given.map(({ name }) => name),
     unrenderable,
-    outcomes: sandbox && (await installAll(sandbox, project, crd, sets, crds)),
+    outcomes: sandbox && (await installAll(sandbox, project, crd, sets, crdsOf(chart))),
   };
 }
 
@@ -99,7 +103,7 @@ try {
   await sandbox?.stop();
 }
 
-const all = Object.entries(rows).sort();
+const all = Object.entries(rows).sort(([a], [b]) => compareText(a, b));
 console.log(
   '| Chart | `init` + `bundle`, s | CRD, KiB | Images | Value sets installed | Given with `--values` | Helm cannot either | Result |',
 );

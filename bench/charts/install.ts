@@ -77,7 +77,7 @@ export async function installAll(
 /** Why these values do not become a release, or nothing if they do. */
 async function install({ client }: Sandbox, cluster: TestCluster, crd: KubeObject, name: string, spec: JsonObject) {
   const kind = {
-    apiVersion: `${dig(crd, 'spec', 'group')}/${dig(crd, 'spec', 'versions', 0, 'name')}`,
+    apiVersion: [dig(crd, 'spec', 'group'), dig(crd, 'spec', 'versions', 0, 'name')].join('/'),
     kind: String(dig(crd, 'spec', 'names', 'kind')),
   };
   const resource = { ...kind, metadata: { name, namespace: await cluster.createNamespace() }, spec };
@@ -124,7 +124,7 @@ async function provideFor(cluster: TestCluster, objects: JsonObject[], definitio
     await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
   const wanted = new Map<string, { group: string; kind: string; versions: Set<string> }>();
   for (const { apiVersion, kind } of objects as KubeObject[]) {
-    const [group, version = ''] = [groupOf(apiVersion), apiVersion.split('/')[1]];
+    const [group, version] = [groupOf(apiVersion), apiVersion.replace(/.*\//, '')];
     const isOwn = definitions.some(
       (crd) => dig(crd, 'spec', 'group') === group && dig(crd, 'spec', 'names', 'kind') === kind,
     );

@@ -212,7 +212,7 @@ function nested(path: string[], value: unknown): JsonObject {
 }
 
 /** Those of a subchart that is off by default are included, since any resource may switch it on. */
-function crdsOf(root: Chart): JsonObject[] {
+export function crdsOf(root: Chart): JsonObject[] {
   const charts = new Map([...chartsWithin(root)].map(({ chart, folder }) => [chart, folder]));
   return [...charts].flatMap(([{ files }, folder]) =>
     [...files.keys()]
