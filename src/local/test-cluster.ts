@@ -43,7 +43,7 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
     async runOperator(folder = '.', options) {
       const operator = await SandboxedOperator.install(sandbox, folder, options);
       operators.push(operator);
-      await operator.restart();
+      await Promise.all([operator.restart(), sandbox.restartControllers()]);
       return operator;
     },
 
@@ -69,11 +69,12 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       const uid = (await client.find(refOfTarget(target)))?.metadata.uid;
       await client.delete(refOfTarget(target));
       // An operator may make it again at once.
-      const lingers = (object?: KubeObject) =>
-        object && object.metadata.uid === uid
-          ? `it has the finalizers ${object.metadata.finalizers?.join(', ')}`
-          : undefined;
+      const lingers = (object?: KubeObject) => (object && object.metadata.uid === uid ? whyItStays(object) : undefined);
       await until(target, 'go away', lingers, options);
+    },
+
+    async waitUntilGone(target, options) {
+      await until(target, 'go away', (object) => object && whyItStays(object), options);
     },
 
     async waitFor(target, wanted = 'Ready', options) {
@@ -97,4 +98,9 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       await release();
     },
   };
+}
+
+function whyItStays({ metadata: { deletionTimestamp, finalizers = [] } }: KubeObject): string {
+  if (!deletionTimestamp) return 'nothing has deleted it';
+  return finalizers.length > 0 ? `it is held by ${finalizers.join(', ')}` : 'it is terminating';
 }

@@ -73,6 +73,8 @@ export interface TestCluster {
     wanted?: string | ((object: TestObject) => unknown),
     options?: WaitOptions,
   ): Promise<TestObject>;
+  /** Waits until there is no such object, as when the garbage collector has followed its owner. */
+  waitUntilGone(target: Target, options?: WaitOptions): Promise<void>;
   /** Sets how matching pods behave, now and later. The newest rule wins, so `run` takes an earlier one back. */
   simulatePods(behavior: PodBehavior, match?: PodMatch): Promise<void>;
   /** Stops the operators and removes the cluster. That also happens when this process ends, however it does. */

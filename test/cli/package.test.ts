@@ -1,0 +1,76 @@
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { exec } from '../../src/base/exec.ts';
+import { packageRoot } from '../../src/base/package.ts';
+import { inBackground } from '../support/background.ts';
+import { scratch } from '../support/cli.ts';
+import { lacks } from '../support/optional.ts';
+
+const USE_OF_TYPES = `
+import { defineOperator, helmApi } from 'opwright';
+import { readClusterFacts } from 'opwright/cluster-facts';
+import { startCluster, type TestCluster } from 'opwright/testing';
+
+export const later: [() => Promise<TestCluster>, unknown] = [startCluster, readClusterFacts];
+export default defineOperator({
+  name: 'typed',
+  // @ts-expect-error The chart is missing.
+  apis: [helmApi({ group: 'example.com', version: 'v1', kind: 'Typed' })],
+});
+`;
+
+async function succeed(cwd, program, ...args) {
+  const { code, stdout, stderr } = await exec(program, args, { cwd });
+  expect(code, stdout + stderr).toBe(0);
+  return stdout.trim();
+}
+
+/** Packs a copy without the sources, since packing the checkout would rebuild dist/ under the other tests. */
+async function install() {
+  const copy = scratch();
+  for (const name of readdirSync(packageRoot()).filter((name) => !/^(?:\.git|node_modules|src|test)$/.test(name))) {
+    cpSync(join(packageRoot(), name), join(copy, name), { recursive: true });
+  }
+  const tarball = (await succeed(copy, 'npm', 'pack', '--silent')).split('\n').at(-1);
+  const home = scratch({ 'package.json': '{"private": true, "type": "module"}', 'use.ts': USE_OF_TYPES });
+  await succeed(home, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', join(copy, tarball));
+  return home;
+}
+
+test('the packed package installs elsewhere, has its types, and goes from a chart to a Ready resource and a bundle', async () => {
+  const cwd = await install();
+  const cli = join(cwd, 'node_modules/.bin/opwright');
+  const tsc = [join(packageRoot(), 'node_modules/.bin/tsc'), '--strict', '--noEmit', '--module', 'nodenext'];
+  await succeed(cwd, ...tsc, '--types', 'node', '--typeRoots', join(packageRoot(), 'node_modules/@types'), 'use.ts');
+  await succeed(
+    cwd,
+    process.execPath,
+    '-e',
+    "for (const part of ['', '/testing', '/cluster-facts']) import('opwright' + part)",
+  );
+
+  await succeed(
+    cwd,
+    cli,
+    'init',
+    'jit',
+    '--helm-chart',
+    join(packageRoot(), 'examples/jitserver/chart'),
+    '--kind',
+    'JITServer',
+  );
+  await succeed(cwd, cli, '-C', 'jit', 'bundle');
+  expect(readdirSync(join(cwd, 'jit/bundle/manifests')).join()).toContain('clusterserviceversion');
+  expect(await succeed(cwd, cli, 'preview', 'jit/bundle', '--out', '-')).toContain('JITServer');
+
+  if (lacks('Linux', process.platform === 'linux')) return;
+  const { child, prints, exited } = inBackground(['-C', 'jit', 'run', '--sandbox', '--as-service-account'], {
+    cli,
+    cwd,
+  });
+  const kubeconfig = await prints(/(?<=export KUBECONFIG=).*/);
+  await prints(/^JITServer default\/.* is Ready\.$/m);
+  child.kill('SIGINT');
+  expect([await exited, existsSync(dirname(kubeconfig))]).toEqual([0, false]);
+}, 400_000);

@@ -1,0 +1,83 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { descendants, inBackground, isAlive } from '../support/background.ts';
+import { opwright, scratch } from '../support/cli.ts';
+import { cluster } from '../support/cluster-operator.ts';
+import { eventually, freshGroup, freshNamespace, opwrightOnSandbox, sandbox } from '../support/cluster.ts';
+import { kubeconfig } from '../support/fake-api.ts';
+
+const template = (word) =>
+  `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}-data}, data: {word: ${word}}}`;
+
+function project(group = freshGroup()) {
+  return scratch({
+    'package.json': '{"version": "1.0.0"}',
+    'operator.ts': `import { defineOperator, helmApi } from 'opwright';
+      export default defineOperator({
+        name: 'greeter',
+        apis: [helmApi({ group: '${group}', version: 'v1', kind: 'Greeting', chart: './chart' })],
+      });`,
+    'chart/Chart.yaml': '{apiVersion: v2, name: greeter, version: 1.0.0}',
+    'chart/templates/data.yaml': template('hello'),
+  });
+}
+
+test('run --watch follows edits, outlasts a broken one, and its operator goes with it even after kill -9', async () => {
+  const [group, namespace] = [freshGroup(), await freshNamespace()];
+  const cwd = project(group);
+  const args = ['run', '--watch', '--kubeconfig', sandbox.kubeconfig, '-n', namespace];
+  const { child, prints } = inBackground(args, { cwd, env: { TMPDIR: scratch() } });
+  await prints(new RegExp(`info +operator started .*watching=${namespace}`));
+  await cluster.waitFor(
+    await cluster.apply({ apiVersion: `${group}/v1`, kind: 'Greeting', metadata: { name: 'one', namespace } }),
+  );
+  const data = { apiVersion: 'v1', kind: 'ConfigMap', namespace, name: 'one-data' };
+  expect((await cluster.get(data)).data).toEqual({ word: 'hello' });
+
+  const source = readFileSync(join(cwd, 'operator.ts'));
+  writeFileSync(join(cwd, 'operator.ts'), 'export default {{');
+  await prints(/error: operator\.ts:1:.*stays as it was/s);
+  await cluster.delete(data);
+  await cluster.waitFor(data);
+
+  writeFileSync(join(cwd, 'chart/templates/data.yaml'), template('again'));
+  writeFileSync(join(cwd, 'operator.ts'), source);
+  await cluster.waitFor(data, ({ data }) => data.word === 'again');
+  await cluster.waitFor({ apiVersion: `${group}/v1`, kind: 'Greeting', namespace, name: 'one' });
+
+  const processes = descendants(child.pid);
+  child.kill('SIGKILL');
+  await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
+});
+
+test("an unknown flag gets the operator's own answer, and exit code 2", async () => {
+  const { code, stderr } = await opwrightOnSandbox(['run', '--', '--no-such-flag'], { cwd: project() });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/--no-such-flag.*The operator takes: /s)]);
+});
+
+test.each([
+  {
+    lacking: 'a kubeconfig',
+    env: (folder) => ({ KUBECONFIG: join(folder, 'none') }),
+    error: /No cluster is configured.*--sandbox/s,
+  },
+  {
+    lacking: 'a running cluster',
+    env: (folder) => ({ KUBECONFIG: join(folder, 'config') }),
+    error: /Cannot reach the cluster at/,
+  },
+  {
+    lacking: 'helm',
+    env: (folder) => ({ PATH: folder, OPWRIGHT_CACHE: folder, OPWRIGHT_HELM: '' }),
+    error: /helm 4.* was not found.*OPWRIGHT_HELM/s,
+  },
+])('without $lacking there is one clear error', async ({ env, error }) => {
+  const folder = scratch({ config: kubeconfig({ server: 'https://127.0.0.1:1' }) });
+  const { code, stderr } = await opwright(['run'], {
+    cwd: project(),
+    env: { KUBERNETES_SERVICE_HOST: '', ...env(folder) },
+  });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(error)]);
+  expect(stderr.match(/^(?:error:|fix:| +at )/gm)).toEqual(['error:', 'fix:']);
+});

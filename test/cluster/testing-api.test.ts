@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest';
+import { cluster } from '../support/cluster-operator.ts';
+
+const pod = (image) =>
+  `{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: main, image: ${image}}]}}`;
+
+test('a wait that times out tells what was in the way', async () => {
+  const namespace = await cluster.createNamespace();
+  const applied = await cluster.apply(pod('registry.invalid/app'), { namespace });
+  await cluster.waitFor(applied, 'Initialized');
+  await expect(cluster.waitFor(applied, 'Ready', { timeout: 1000 })).rejects.toThrow(
+    `Pod ${namespace}/app did not become Ready within 1 s: container main: ImagePullBackOff`,
+  );
+  await cluster.simulatePods('run', { namespace });
+  expect((await cluster.waitFor(applied)).status.phase).toBe('Running');
+});
+
+test('delete waits for finalizers, and names those that hold', async () => {
+  const metadata = { name: 'held', namespace: await cluster.createNamespace(), finalizers: ['example.com/hold'] };
+  const held = await cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+  await expect(cluster.delete(held, { timeout: 1000 })).rejects.toThrow('it is held by example.com/hold');
+  await Promise.all([cluster.waitUntilGone(held), cluster.patch(held, { metadata: { finalizers: null } })]);
+  expect(await cluster.get(held)).toBeUndefined();
+});
+
+test.each(['samples/a.yaml', `${pod('a')}\n---\n${pod('b')}`])('apply refuses what is not one object', async (text) => {
+  await expect(cluster.apply(text)).rejects.toThrow('apply() takes one object');
+});

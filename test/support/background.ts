@@ -1,0 +1,48 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { expect, onTestFinished, vi } from 'vitest';
+import { CLI } from './cli.ts';
+
+/** Starts a command that keeps running, and kills it when the running test ends. */
+export function inBackground(args: string[], { cli = CLI, env = {}, cwd = undefined } = {}) {
+  const child = spawn(process.execPath, [cli, ...args], { cwd, env: { ...process.env, ...env } });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
+  onTestFinished(() => void child.kill('SIGKILL'));
+  return {
+    child,
+    output,
+    exited: once(child, 'close').then(([code]) => code),
+    /** Waits for text that has not been waited for yet. */
+    async prints(pattern: RegExp, stream = 'stderr') {
+      await vi.waitFor(() => child.exitCode !== null || expect(output[stream]).toMatch(pattern), 100_000);
+      expect(output[stream]).toMatch(pattern);
+      const match = pattern.exec(output[stream]);
+      output[stream] = output[stream].slice(match.index + match[0].length);
+      return match[0];
+    },
+  };
+}
+
+/** The process ids of a process's children, their children and so on. */
+export function descendants(pid: number): number[] {
+  const lists = readdirSync(`/proc/${pid}/task`).map((task) =>
+    readFileSync(`/proc/${pid}/task/${task}/children`, 'utf8'),
+  );
+  return lists
+    .join(' ')
+    .split(' ')
+    .filter(Boolean)
+    .map(Number)
+    .flatMap((child) => [child, ...descendants(child)]);
+}
+
+/** A process that has ended does not count, also while nobody has collected its exit code. */
+export function isAlive(pid: number) {
+  try {
+    return !/^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, 'utf8'));
+  } catch {
+    return false;
+  }
+}
