@@ -5,7 +5,7 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { CLI } from './cli.ts';
 
 /** Starts a command that keeps running, and kills it when the running test ends. */
-export function inBackground(args: string[], { cli = CLI, env = {}, cwd = undefined } = {}) {
+export function inBackground(args: string[], { cli = CLI, env = {}, cwd = process.cwd() } = {}) {
   const child = spawn(process.execPath, [cli, ...args], { cwd, env: { ...process.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
@@ -15,7 +15,7 @@ export function inBackground(args: string[], { cli = CLI, env = {}, cwd = undefi
     output,
     exited: once(child, 'close').then(([code]) => code),
     /** Waits for text that has not been waited for yet. */
-    async prints(pattern: RegExp, stream = 'stderr') {
+    prints: async (pattern: RegExp, stream = 'stderr') => {
       await vi.waitFor(() => child.exitCode !== null || expect(output[stream]).toMatch(pattern), 100_000);
       expect(output[stream]).toMatch(pattern);
       const match = pattern.exec(output[stream]);
