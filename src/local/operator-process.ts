@@ -1,13 +1,12 @@
 import { spawn } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { UserError } from '../base/errors.ts';
 import { OPERATOR_FILE } from '../project/stage.ts';
 
 export interface Launch {
-  /** The folder of a staged operator. */
+  /** The folder of a staged operator. Its temporary files go beside it. */
   stage: string;
   args: readonly string[];
   /** Laid over our own environment. */
@@ -35,7 +34,7 @@ export class OperatorProcess {
   #running = true;
 
   constructor({ stage, args, env, onLine }: Launch) {
-    const scratch = mkdtempSync(join(tmpdir(), 'opwright-operator-'));
+    const scratch = mkdtempSync(`${stage}-tmp-`);
     const command = ['--max-semi-space-size=1', '--import', FOLLOW_PARENT, join(stage, OPERATOR_FILE), ...args];
     // In a process group of its own, which ends as a whole as a container does.
     const child = spawn(process.execPath, command, {

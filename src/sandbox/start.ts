@@ -57,19 +57,21 @@ async function launch(plan: Plan, signal: AbortSignal | undefined): Promise<Owne
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
   });
   const crash = new AbortController();
-  let lastWords = '';
+  let reported: string | undefined;
+  let stderr = '';
   let stopping = false;
   child.stdout?.resume();
-  child.stderr?.on('data', (chunk: Buffer) => (lastWords = (lastWords + chunk.toString()).slice(-2000)));
+  child.stderr?.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-2000)));
   const gone = new Promise<void>((done) => {
-    child.on('error', (error) => (lastWords = error.message));
-    child.on('close', () => {
-      if (!stopping) crash.abort(stoppedError(lastWords));
+    child.on('error', (error) => (reported = error.message));
+    child.on('close', (_code, killer) => {
+      if (!stopping)
+        crash.abort(stoppedError(reported ?? (killer ? `its process was killed by ${killer}.` : stderr.trim())));
       done();
     });
   });
   const ready = new Promise<true>((done) => {
-    child.on('message', (report: Report) => (report.type === 'ready' ? done(true) : (lastWords = report.message)));
+    child.on('message', (report: Report) => (report.type === 'ready' ? done(true) : (reported = report.message)));
   });
   // Asking lets the process set up its clean-up first, which killing it this early would not.
   const giveUp = () => child.connected && child.send('stop', () => {});
@@ -92,10 +94,10 @@ async function launch(plan: Plan, signal: AbortSignal | undefined): Promise<Owne
   });
 }
 
-function stoppedError(lastWords: string): UserError {
+function stoppedError(why: string): UserError {
   return new UserError({
     code: 'sandbox/stopped',
-    message: `The sandbox stopped: ${lastWords.trim() || 'its process was killed.'}`,
+    message: `The sandbox stopped: ${why}`,
     fix: 'Check the free memory and disk space, and the programs that OPWRIGHT_* variables name, then start it again.',
   });
 }

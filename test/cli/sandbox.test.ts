@@ -3,10 +3,11 @@ import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { waitFor } from '../../src/kube/wait.ts';
 import { Sandbox } from '../../src/sandbox/sandbox.ts';
-import { descendants, inBackground, isAlive } from '../support/background.ts';
+import { inBackground } from '../support/background.ts';
 import { opwright, scratch } from '../support/cli.ts';
 import { serve } from '../support/http.ts';
 import { lacks } from '../support/optional.ts';
+import { descendants, isAlive } from '../support/processes.ts';
 
 const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
 

@@ -1,11 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { descendants, inBackground, isAlive } from '../support/background.ts';
+import { inBackground } from '../support/background.ts';
 import { opwright, scratch } from '../support/cli.ts';
 import { cluster } from '../support/cluster-operator.ts';
 import { eventually, freshGroup, freshNamespace, opwrightOnSandbox, sandbox } from '../support/cluster.ts';
 import { kubeconfig } from '../support/fake-api.ts';
+import { descendants, isAlive } from '../support/processes.ts';
 
 const template = (word) =>
   `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}-data}, data: {word: ${word}}}`;

@@ -5,29 +5,36 @@ import { UserError } from '../../base/errors.ts';
 import { readText, writeFileAtomic } from '../../base/files.ts';
 import { packageRoot } from '../../base/package.ts';
 import type { Bundle } from '../../bundle/bundle.ts';
+import { pullBundle } from '../../bundle/pull.ts';
 import { bundleFromFiles, readBundle } from '../../bundle/read.ts';
 import { loadCatalog } from '../../catalog/load.ts';
+import { namesImage } from '../../oci/olm-content.ts';
 import { GENERATOR, previewPage } from '../../preview/page.ts';
 import { withExample } from '../flags.ts';
+import { registryClient, type RegistryFlags, withRegistryFlags } from '../registry.ts';
 import { terminal } from '../terminal.ts';
 
-interface Flags {
+interface Flags extends RegistryFlags {
   out: string;
   catalog?: string;
 }
 
 export function define(command: Command): void {
-  withExample(command, 'opwright preview', 'opwright preview ./some-bundle --catalog ./catalog --out page.html')
+  withExample(
+    withRegistryFlags(command),
+    'opwright preview',
+    'opwright preview ./some-bundle --catalog ./catalog --out page.html',
+  )
     .description(
       "Write one self-contained page with a bundle's hub listing, the console's form, its permissions and its upgrades.",
     )
-    .argument('[bundle]', "a bundle's folder (default: the bundle that this project would generate)")
+    .argument('[bundle]', "a bundle's folder or image (default: the bundle that this project would generate)")
     .option('--out <file>', 'where to write it; - for stdout', 'preview.html')
     .option('--catalog <path>', "a file-based catalog with the package's other versions (default: the project's)")
     .action(async (path: string | undefined, flags: Flags) => {
       const { out, catalog = !path && existsSync('catalog') ? 'catalog' : undefined } = flags;
       if (out !== '-') refuseForeign(out);
-      const bundle = path ? readBundle(path) : await projectBundle();
+      const bundle = await (path ? givenBundle(path, flags) : projectBundle());
       const { packageName } = bundle;
       const published = catalog
         ? loadCatalog(catalog, catalog, (name) => name === packageName).packages.get(packageName)
@@ -38,6 +45,10 @@ export function define(command: Command): void {
       if (out !== '-') writeFileAtomic(out, page);
       console.log(out === '-' ? page : out);
     });
+}
+
+async function givenBundle(path: string, flags: Flags): Promise<Bundle> {
+  return namesImage(path) ? (await pullBundle(registryClient(flags), path)).bundle : readBundle(path);
 }
 
 async function projectBundle(): Promise<Bundle> {
