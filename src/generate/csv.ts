@@ -6,8 +6,10 @@ import { kindOf } from '../definition/resource.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
 import { deploymentSpecOf } from './deployment.ts';
 import { CONDITIONS_DESCRIPTOR, titleOf } from './descriptors.ts';
+import { placeholderIcon } from './icon.ts';
 import { allImagesOf, operatorImageOf } from './images.ts';
 import { instancesOf } from './instances.ts';
+import { metricsApis } from './metrics.ts';
 import type { ApiPlan, ImageOptions, Operator } from './model.ts';
 import { rulesIn } from './permissions.ts';
 import { webhookDefinitions } from './webhooks.ts';
@@ -67,13 +69,13 @@ export function csvOf(operator: Operator, options: ImageOptions & Edges): KubeOb
       maintainers: nonEmpty(listing.maintainers),
       links: nonEmpty(listing.links),
       keywords: nonEmpty(listing.keywords),
-      icon: icon && [icon],
+      icon: [icon ?? placeholderIcon(config.name)],
       installModes: INSTALL_MODES.map((type) => ({ type, supported: installModesOf(config).includes(type) })),
       customresourcedefinitions: {
         owned: [...apis.flatMap((plan) => ownedCrds(plan, listing)), ...operator.extraManifests.flatMap(shippedCrd)],
         required: nonEmpty([...new Map(required.map((crd) => [`${crd.name}/${crd.version}`, crd])).values()]),
       },
-      nativeAPIs: nonEmpty(bundle.nativeApis),
+      nativeAPIs: nonEmpty([...(bundle.nativeApis ?? []), ...metricsApis(config)]),
       install: { strategy: 'deployment', spec: installStrategy(operator, options) },
       webhookdefinitions: nonEmpty(webhookDefinitions(config)),
       relatedImages: allImagesOf(operator, options),

@@ -39,6 +39,13 @@ export function metricsPermissions(config: OperatorConfig): Permission[] {
   ].map((rule) => ({ rule, scope: 'cluster', reason: 'checking who may read the metrics' }));
 }
 
+/** The APIs that the cluster must serve for these objects to be installed. */
+export function metricsApis(config: OperatorConfig): { group: string; version: string; kind: string }[] {
+  return settingsOf(config)?.serviceMonitor
+    ? [{ group: 'monitoring.coreos.com', version: 'v1', kind: 'ServiceMonitor' }]
+    : [];
+}
+
 /** The Service, the role to bind to a scraper, and the ServiceMonitor, without a namespace. */
 export function metricsObjects(config: OperatorConfig): KubeObject[] {
   const metrics = settingsOf(config);

@@ -7,13 +7,13 @@ import { compareVersions } from '../bundle/versions.ts';
 import type { SourcedChart } from '../chart/source.ts';
 import type { HelmApi } from '../definition/helm-api.ts';
 import { crdNameOf } from '../definition/resource.ts';
-import { bundleFiles } from '../generate/bundle.ts';
 import { adviceOn } from './advice.ts';
 import type { ApiChart } from './api-charts.ts';
 import { chartChanges, type ChartChanges } from './chart-changes.ts';
 import { type ChartRequest, planMove } from './chart-target.ts';
 import { versionFiles, versionInStep } from './chart-version.ts';
 import { DEFINITION_FILE } from './compile.ts';
+import { currentBundle } from './current-bundle.ts';
 import { type FileChange, writeGenerated } from './generated.ts';
 import { type Project, resolveProject } from './load.ts';
 import { updateLock } from './lock.ts';
@@ -70,7 +70,7 @@ export async function planChartUpdate(folder: string, request: UpdateRequest): P
     : after;
   const [oldChart, newChart] = [before, after].map((project) => project?.charts.get(crdNameOf(api)));
   const known = before ? adviceOn(before) : [];
-  const bundle = bundleFiles(after, {});
+  const bundle = currentBundle(after);
   return {
     chart: { name: next.metadata.name, from, to, isChanged },
     operator: { from: sources.version, to: version },

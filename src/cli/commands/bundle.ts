@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import type { Files } from '../../base/files.ts';
 import { bundleFromFiles } from '../../bundle/read.ts';
-import { bundleFiles } from '../../generate/bundle.ts';
 import { adviceOn } from '../../project/advice.ts';
+import { currentBundle } from '../../project/current-bundle.ts';
 import { compareGenerated, writeGenerated } from '../../project/generated.ts';
 import { loadProject } from '../../project/load.ts';
 import { validateBundle } from '../../validate/bundle.ts';
@@ -28,12 +28,13 @@ export function define(command: Command): void {
       const project = await loadProject('.', { progress: terminal });
       warnOfMissingRepository(project.config, image);
       for (const advice of adviceOn(project)) terminal.warn(advice);
-      const files = bundleFiles(project, { image });
+      const files = currentBundle(project, image);
       const bundle = bundleFromFiles(files, out);
       if (check) checkFresh(out, files);
       else printChanges(out, writeGenerated(out, files, terminal));
       const result = await validateBundle(bundle);
       printFindings(result);
+      if (result.findings.length > 0) terminal.info(`${out} is generated, so make these changes in operator.ts.`);
       if (!result.passed) process.exitCode = 1;
     });
 }

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import { toYamlStream } from '../../base/yaml.ts';
-import { dnsLabel } from '../../definition/checks/fields.ts';
 import { installObjects } from '../../generate/install.ts';
 import { installerChartFiles } from '../../generate/installer-chart.ts';
 import { stamped } from '../../generate/stamp.ts';
+import { dnsLabelProblem } from '../../kube/names.ts';
 import { writeGenerated } from '../../project/generated.ts';
 import { loadProject } from '../../project/load.ts';
 import { printChanges } from '../changes.ts';
@@ -67,6 +67,7 @@ async function writeManifests(flags: ManifestsFlags): Promise<void> {
 }
 
 function namespaceName(name: string): string {
-  if (dnsLabel.safeParse(name).success) return name;
-  throw new InvalidArgumentError("A namespace's name has at most 63 lower-case letters, digits and inner hyphens.");
+  const problem = dnsLabelProblem(name);
+  if (problem) throw new InvalidArgumentError(`A namespace's name ${problem}.`);
+  return name;
 }

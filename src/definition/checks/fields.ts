@@ -2,6 +2,14 @@ import * as z from 'zod';
 import { closest } from '../../base/suggest.ts';
 import { parseDuration } from '../../base/time.ts';
 import { parseRange } from '../../bundle/versions.ts';
+import {
+  dnsLabelProblem,
+  labelValueProblem,
+  letterLabelProblem,
+  qualifiedNameProblem,
+  subdomainProblem,
+} from '../../kube/names.ts';
+import { referenceProblem } from '../../oci/reference.ts';
 
 /** A check for each field of a type. With `satisfies`, a field without a check does not compile. */
 export type Shape<Config> = Record<keyof Config, z.ZodType>;
@@ -36,31 +44,29 @@ export function textThat(test: RegExp | ((text: string) => unknown), allowed: st
   });
 }
 
-const LABEL = '[a-z\\d](?:[a-z\\d-]{0,61}[a-z\\d])?';
-const SUBDOMAIN = `${LABEL}(?:\\.${LABEL})*`;
-const WORD = '[A-Za-z\\d](?:[\\w.-]{0,61}[A-Za-z\\d])?';
-const whole = (pattern: string) => new RegExp(`^(?=.{0,317}$)(?:${pattern})$`);
-
 export const text = textThat(/\S/, 'some text');
 export const texts = z.array(text);
 export const anyObject = z.record(z.string(), z.unknown());
 export const anyFunction = z.custom((value) => typeof value === 'function', 'must be a function');
-export const dnsLabel = textThat(whole(LABEL), 'at most 63 lower-case letters, digits and inner hyphens');
+export const dnsLabel = textThat(
+  (name) => !dnsLabelProblem(name),
+  'at most 63 lower-case letters, digits and inner hyphens',
+);
 export const dnsSubdomain = textThat(
-  whole(`(?=.{1,253}$)${SUBDOMAIN}`),
+  (name) => !subdomainProblem(name),
   'at most 253 lower-case letters, digits, and inner hyphens and dots',
 );
-export const qualifiedName = textThat(whole(`(?:${SUBDOMAIN}/)?${WORD}`), 'a name such as tier or example.com/tier');
+export const qualifiedName = textThat((name) => !qualifiedNameProblem(name), 'a name such as tier or example.com/tier');
 export const annotations = z.record(qualifiedName, z.string());
 export const labels = z.record(
   qualifiedName,
-  textThat(whole(`(?:${WORD})?`), 'at most 63 letters, digits, and inner hyphens, underscores and dots'),
+  textThat((value) => !labelValueProblem(value), 'at most 63 letters, digits, and inner hyphens, underscores and dots'),
 );
 export const apiGroup = textThat(
-  whole(`(?=.*\\.)${SUBDOMAIN}`),
+  (name) => name.includes('.') && !subdomainProblem(name),
   'a lower-case domain with a dot, such as cache.example.com',
 );
-export const apiVersion = textThat(whole(`(?=[a-z])${LABEL}`), 'a lower-case version such as v1alpha1 or v1');
+export const apiVersion = textThat((name) => !letterLabelProblem(name), 'a lower-case version such as v1alpha1 or v1');
 export const kindName = textThat(
   /^[A-Z][A-Za-z\d]{0,58}$/,
   'at most 59 letters and digits with a capital first, such as WebApp',
@@ -72,14 +78,13 @@ export const versionRange = textThat(
 );
 export const url = textThat((value) => URL.canParse(value), 'an absolute URL');
 
-const PATH_PART = '[a-z\\d]+(?:(?:[._]|__|-+)[a-z\\d]+)*';
-const REPOSITORY = `(?:(?:[A-Za-z\\d.-]+|\\[[\\da-f:]+\\])(?::\\d+)?/)?${PATH_PART}(?:/${PATH_PART})*`;
+// Only a name that has no tag and no digest can take one.
 export const imageRepository = textThat(
-  whole(REPOSITORY),
+  (name) => !referenceProblem(`${name}:tag`),
   'a repository without a tag, such as quay.io/example/my-operator',
 );
 export const imageReference = textThat(
-  new RegExp(`^${REPOSITORY}(?::\\w[\\w.-]{0,127})?(?:@sha\\d+:[\\da-f]{64,})?$`),
+  (name) => !referenceProblem(name),
   'an image reference such as quay.io/example/app:1.2',
 );
 

@@ -11,6 +11,7 @@ import { helmApi, type HelmApiConfig } from '../../definition/helm-api.ts';
 import { helmMemory } from '../../generate/apis/helm.ts';
 import { memoryNeeded } from '../../generate/deployment.ts';
 import { describe, groupOf, isKubeObject, type KubeObject, refOf } from '../../kube/objects.ts';
+import { isBundleKind } from '../../validate/checks/objects.ts';
 import { analysisInputs, sizeOf } from '../api-charts.ts';
 import { DEFINITION_FILE } from '../compile.ts';
 import { allowanceField, vendored } from '../scaffold/chart-parts.ts';
@@ -27,11 +28,6 @@ import { type OldProject, readOldProject, yamlFilesIn } from './old-project.ts';
 import { dropInvalidListing, withoutEmpty } from './tidy.ts';
 
 const EXTRA_MANIFESTS = 'manifests.yaml';
-const BUNDLE_KINDS = new Set(
-  'CustomResourceDefinition Secret ConfigMap Service ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding PrometheusRule ServiceMonitor PodDisruptionBudget PriorityClass VerticalPodAutoscaler ConsoleYAMLSample ConsoleQuickStart ConsoleCLIDownload ConsoleLink'.split(
-    ' ',
-  ),
-);
 
 /** Converts operator-sdk's Helm project into one whose first bundle upgrades it in place. The old one is only read. */
 export const operatorSdkTemplate: Template = async (request) => {
@@ -148,7 +144,7 @@ function extraObjects(
     apis.some((api) => api.kind === object.kind || isCrdOf(object, api));
   return [...crds, ...others].flatMap((object) => {
     if (isAccountedFor(object)) return [];
-    if (!BUNDLE_KINDS.has(object.kind)) {
+    if (!isBundleKind(object.kind)) {
       note(`${describe(refOf(object))} is left out, since an OLM bundle cannot hold that kind.`);
       return [];
     }

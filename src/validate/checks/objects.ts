@@ -81,6 +81,10 @@ const ADDED = new Map([
 ]);
 const NEWER = ['NetworkPolicy', 'ConsolePlugin', 'PodMonitor'];
 
+export function isBundleKind(kind: string): boolean {
+  return TYPED.has(kind) || BUILT_IN.has(kind) || ADDED.has(kind);
+}
+
 export function checkObjects(context: Ctx): void {
   const { bundle, report } = context;
   for (const object of manifestsOf(bundle)) {
