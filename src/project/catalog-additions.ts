@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { UserError } from '../base/errors.ts';
 import type { Progress } from '../base/progress.ts';
 import type { Bundle } from '../bundle/bundle.ts';
-import { bundleFromFiles, readBundle } from '../bundle/read.ts';
+import { pullBundle } from '../bundle/pull.ts';
+import { readBundle } from '../bundle/read.ts';
 import { parseRange, parseVersion } from '../bundle/versions.ts';
 import type { Addition } from '../catalog/add.ts';
 import { declaredEntry } from '../catalog/render.ts';
 import type { ChannelEntry } from '../catalog/types.ts';
-import { bundleFilesIn, namesImage } from '../oci/olm-content.ts';
-import { pullImage } from '../oci/pull.ts';
+import { dnsLabelProblem } from '../kube/names.ts';
+import { namesImage } from '../oci/olm-content.ts';
 import { parseReference } from '../oci/reference.ts';
 import type { RegistryClient } from '../oci/registry.ts';
 import { readHubPackage } from './submit/checkout.ts';
@@ -55,10 +56,7 @@ export async function findAdditions(
 }
 
 async function findBundles(client: RegistryClient, input: string): Promise<Found[]> {
-  if (namesImage(input)) {
-    const files = await bundleFilesIn(await pullImage(client, input));
-    return [{ bundle: bundleFromFiles(files, input), image: input }];
-  }
+  if (namesImage(input)) return [{ bundle: (await pullBundle(client, input)).bundle, image: input }];
   if (existsSync(join(input, 'manifests'))) return [{ bundle: readBundle(input) }];
   const { bundles, ci } = readHubPackage(input);
   if (bundles.length > 0)
@@ -75,7 +73,7 @@ function additionOf({ bundle, ...found }: Found, options: AdditionOptions, progr
   const { version } = csv.spec;
   const channels = options.channels ?? bundle.channels;
   // The package's name becomes a folder's.
-  const lack = !/^[a-z\d](?:[a-z\d-]*[a-z\d])?$/.test(packageName)
+  const lack = dnsLabelProblem(packageName)
     ? 'a valid package name'
     : !parseVersion(version)
       ? 'a semantic version'

@@ -5,6 +5,7 @@ import { dependencyRules } from './checks/dependencies.ts';
 import { deploymentRules } from './checks/deployments.ts';
 import { exampleRules } from './checks/examples.ts';
 import { fileRules } from './checks/files.ts';
+import { hubRules } from './checks/hub.ts';
 import { imageRules } from './checks/images.ts';
 import { listingRules } from './checks/listing.ts';
 import { metadataRules } from './checks/metadata.ts';
@@ -37,6 +38,7 @@ export const RULES = {
   ...removalRules,
   ...listingRules,
   ...openShiftRules,
+  ...hubRules,
   ...olmV1Rules,
   ...upgradeRules,
   ...releaseRules,

@@ -1,4 +1,5 @@
-import { cpSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseYaml, parseYamlDocuments } from '../../src/base/yaml.ts';
@@ -117,4 +118,43 @@ test("a file of the user's in the place of a generated one stops the release", a
   const shop = shopProject({}, { 'deploy/install.yaml': 'mine: true\n' });
   await expect(shop.release()).rejects.toThrow('deploy/install.yaml, but the file that is there was not generated');
   expect(shop.has('releases')).toBe(false);
+});
+
+test('an upgrade that would break stops the release, also when it leads out of a patch', async () => {
+  const shop = shopProject();
+  shop.edit('1.1.0');
+  await shop.release();
+  shop.edit('1.2.0', { deployment: { selector: { app: 'other' } } });
+  const { code, stderr } = await opwright(['release'], { cwd: shop.folder });
+  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/selector[^]*Nothing was written/) });
+  shop.edit('1.0.1', { deployment: { selector: { app: 'other' } } });
+  await expect(shop.release()).rejects.toThrow('selector');
+  expect(readdirSync(join(shop.folder, 'releases'))).toEqual(['1.1.0']);
+});
+
+test('B6: a bundle that compresses below the limit is released, and one that does not names its largest file', async () => {
+  const data = (text) => ({
+    'data.yaml': JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'List',
+      items: [0, 1, 2, 3].map((n) => ({
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { name: `part-${n}` },
+        data: { text: text() },
+      })),
+    }),
+  });
+  const shop = shopProject(
+    { bundle: { manifests: ['data.yaml'] } },
+    data(() => randomBytes(600_000).toString('base64')),
+  );
+  await expect(shop.release()).rejects.toThrow(/MiB.*part-\d\.configmap\.yaml/);
+  expect(shop.has('releases')).toBe(false);
+  writeFiles(
+    shop.folder,
+    data(() => 'a'.repeat(800_000)),
+  );
+  await shop.release();
+  expect(shop.read('catalog/shop/catalog.yaml').length).toBeLessThan(20_000);
 });

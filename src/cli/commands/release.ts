@@ -16,6 +16,7 @@ import { repeated, withExample } from '../flags.ts';
 import { interruption } from '../interrupt.ts';
 import { registryClient, type RegistryFlags, withRegistryFlags } from '../registry.ts';
 import { terminal } from '../terminal.ts';
+import { settingsFrom } from './validate/settings.ts';
 
 interface ReleaseFlags extends BaseFlags, RegistryFlags {
   push?: boolean;
@@ -46,7 +47,7 @@ export function define(command: Command): void {
     .option('--catalog-only', 'make no release: rebuild the catalog, as after a change of channels or deprecations')
     .option('--overwrite', 'make a version again that was frozen but never published')
     .option('--strict', 'stop at warnings too')
-    .option('--disable <rule>', 'switch a validation rule off (repeatable)', repeated);
+    .option('--disable <rules>', 'switch validation rules off, as for `validate`', repeated);
   withRegistryFlags(withBaseFlags(command)).action(release);
 }
 
@@ -66,7 +67,7 @@ async function release(flags: ReleaseFlags): Promise<void> {
     registry: flags.push ? registry : undefined,
     channels: flags.channel,
     platforms: flags.platform,
-    validation: { strict: flags.strict, disable: flags.disable },
+    validation: settingsFrom({ strict: flags.strict, disable: flags.disable }),
     progress: terminal,
     signal,
   });

@@ -12,11 +12,13 @@ import { channelList } from '../channel-flag.ts';
 import { printFindings } from '../findings.ts';
 import { repeated, withExample } from '../flags.ts';
 import { terminal } from '../terminal.ts';
+import { settingsFrom } from './validate/settings.ts';
 
 interface SubmitFlags extends Omit<SubmitOptions, 'reviewers' | 'channels'> {
   to: string;
   reviewer?: string[];
   channel?: string[];
+  disable?: string[];
   dryRun?: boolean;
 }
 
@@ -36,6 +38,7 @@ export function define(command: Command): void {
     )
     .option('--channel <names>', "channels in the hub (default: the release's)", channelList)
     .option('--overwrite', "replace this version's folder, while its pull request is open")
+    .option('--disable <rules>', 'switch validation rules off, as for `validate`', repeated)
     .option('--dry-run', 'run the checks and write nothing')
     .action(submit);
 }
@@ -46,7 +49,12 @@ async function submit(wanted: string | undefined, flags: SubmitFlags): Promise<v
   const reviewers = flags.reviewer ?? project.config.bundle?.reviewers;
   const submission = planSubmission(release, flags.to, { ...flags, reviewers, channels: flags.channel });
   const { folder, hub, mode, isNew, bundle } = submission;
-  const result = await checkSubmission(submission, release);
+  const result = await checkSubmission(submission, settingsFrom({ disable: flags.disable }));
+  if (!release.record.bundleImage) {
+    terminal.warn(
+      `Version ${release.version} has not been pushed. The hub's pipeline needs its operator image, in public.`,
+    );
+  }
 
   const [versionFolder, ciFile] = [join(folder, release.version), join(folder, 'ci.yaml')];
   if (!flags.dryRun) {

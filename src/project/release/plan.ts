@@ -6,8 +6,9 @@ import { readCatalog } from '../../catalog/read.ts';
 import type { CatalogPackage } from '../../catalog/types.ts';
 import { publishedDigest } from '../../oci/push.ts';
 import type { RegistryClient } from '../../oci/registry.ts';
-import type { ValidateOptions } from '../../validate/bundle.ts';
+import { validateCatalog } from '../../validate/catalog.ts';
 import type { Result } from '../../validate/findings.ts';
+import type { Settings } from '../../validate/rule.ts';
 import { underFolder } from '../image-base.ts';
 import { buildCatalogImage } from '../image-olm.ts';
 import { resolveProject } from '../load.ts';
@@ -34,7 +35,7 @@ export interface ReleaseOptions extends Omit<VersionOptions, 'repository'> {
   opmImage?: string;
   /** Makes no release, and works from those that are there. */
   catalogOnly?: boolean;
-  validation?: ValidateOptions;
+  validation?: Settings;
   signal?: AbortSignal;
 }
 
@@ -85,6 +86,7 @@ export async function planRelease(sources: ProjectSources, options: ReleaseOptio
   const delivery = deliveryOf(config, repository, content, releases);
   const catalog = wholeCatalog(folder, delivery);
   const verdicts = current ? [await checkRelease(current.release, others, content, validation)] : [];
+  verdicts.push(validateCatalog(catalog, CATALOG_FOLDER, validation));
 
   const lock = current?.lock ?? sources.lock;
   const image = registry && (await buildCatalogImage(registry, catalog, { ...options, lock }));

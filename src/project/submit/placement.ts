@@ -10,7 +10,7 @@ import { edgesOf, versionInName } from '../../catalog/graph.ts';
 import { declaredEntry } from '../../catalog/render.ts';
 import type { ChannelEntry } from '../../catalog/types.ts';
 import type { CatalogMapping } from './checkout.ts';
-import { coversOpenShift } from './openshift.ts';
+import { coversOpenShift } from '../../bundle/openshift.ts';
 
 /** A bundle on its way into a repository that may hold other versions than the project does. */
 export interface Candidate {

@@ -4,7 +4,7 @@ import { plainBundle } from '../../../test/support/plain-bundle.ts';
 import { parseYaml, toYaml } from '../../base/yaml.ts';
 import { declaredEntry } from '../../catalog/render.ts';
 import { createRelease } from '../release/store.ts';
-import { coversOpenShift } from './openshift.ts';
+import { coversOpenShift } from '../../bundle/openshift.ts';
 import { planSubmission } from './plan.ts';
 
 const release = (version, options) => createRelease(new Map(Object.entries(plainBundle(version, options))), version);

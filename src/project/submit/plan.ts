@@ -11,7 +11,7 @@ import type { ChannelEntry } from '../../catalog/types.ts';
 import { channelsIn } from '../release/catalog.ts';
 import { changedFiles, checksumsOf, readFolder, type Release } from '../release/store.ts';
 import { catalogsIn, type CiConfig, type Hub, hubOf, readHubPackage } from './checkout.ts';
-import { coversOpenShift, openShiftFor } from './openshift.ts';
+import { coversOpenShift, openShiftFor } from '../../bundle/openshift.ts';
 import { type Candidate, edgesAmong, releaseConfig } from './placement.ts';
 
 export const MODES = ['replaces', 'semver', 'fbc'] as const;

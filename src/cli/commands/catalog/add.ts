@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../../../base/errors.ts';
-import { writeFileAtomic } from '../../../base/files.ts';
+import { type Files, writeFileAtomic } from '../../../base/files.ts';
 import { parseRange } from '../../../bundle/versions.ts';
 import { addBundles, type AddOptions } from '../../../catalog/add.ts';
 import { drawText } from '../../../catalog/draw-text.ts';
@@ -10,7 +10,10 @@ import { editCatalog } from '../../../catalog/edit.ts';
 import { loadCatalog } from '../../../catalog/load.ts';
 import { graphOf } from '../../../catalog/picture.ts';
 import { type AdditionOptions, findAdditions } from '../../../project/catalog-additions.ts';
+import { validateCatalog } from '../../../validate/catalog.ts';
+import type { Finding } from '../../../validate/findings.ts';
 import { channelList } from '../../channel-flag.ts';
+import { printFindings } from '../../findings.ts';
 import { repeated, withExample } from '../../flags.ts';
 import { registryClient, type RegistryFlags, withRegistryFlags } from '../../registry.ts';
 import { terminal } from '../../terminal.ts';
@@ -72,6 +75,7 @@ async function add(inputs: string[], flags: AddFlags): Promise<void> {
     return first ? [addBundles(catalog.packages.get(name), [first, ...rest], flags)] : [];
   });
   const texts = editCatalog(catalog, packages);
+  refuseNewErrors(folder, new Map(catalog.files.map(({ file, text }) => [file, text])), texts);
   if (additions.some(({ image }) => !image)) {
     terminal.warn("Without --image, a bundle's objects go into the catalog itself. Only OLM v0 installs from that.");
   }
@@ -81,4 +85,21 @@ async function add(inputs: string[], flags: AddFlags): Promise<void> {
   }
   if (texts.size === 0) console.log(`${folder} has all of that already.`);
   process.stdout.write(`\n${drawText(packages.map(graphOf))}`);
+}
+
+/** Errors that the catalog had before are no reason to refuse a bundle. */
+function refuseNewErrors(folder: string, before: Files, edits: Files): void {
+  const errorsIn = (files: Files) =>
+    validateCatalog(files, folder).findings.filter(({ severity }) => severity === 'error');
+  const keyOf = ({ rule, message }: Finding) => `${rule} ${message}`;
+  const errors = errorsIn(new Map([...before, ...edits]));
+  const known = new Set(errors.length > 0 ? errorsIn(before).map(keyOf) : []);
+  const findings = errors.filter((finding) => !known.has(keyOf(finding)));
+  if (findings.length === 0) return;
+  printFindings({ path: folder, passed: false, findings });
+  throw new UserError({
+    code: 'catalog/would-break',
+    message: `That would make ${folder} invalid. Nothing was written.`,
+    fix: 'Correct the bundle or the flags, as the findings above say.',
+  });
 }

@@ -7,6 +7,7 @@ import {
   GLOBAL_CATALOG_NAMESPACES,
   type SourceOptions,
 } from '../../../catalog/source.ts';
+import { dnsLabelProblem, letterLabelProblem } from '../../../kube/names.ts';
 import { parseReference } from '../../../oci/reference.ts';
 import { repeated, withExample } from '../../flags.ts';
 import { terminal } from '../../terminal.ts';
@@ -61,13 +62,8 @@ async function source(image: string | undefined, flags: SourceFlags): Promise<vo
     });
   }
   // OLM v0 names a Service after the CatalogSource, and a Service's name must start with a letter.
-  if (!/^[a-z](?:[a-z\d-]{0,61}[a-z\d])?$/.test(options.name)) {
-    throw new UserError({
-      code: 'usage/bad-name',
-      message: `"${options.name}" cannot name a catalog in a cluster.`,
-      fix: 'Give --name up to 63 lower-case letters, digits and "-", starting with a letter.',
-    });
-  }
+  requireForm('--name', options.name, letterLabelProblem);
+  requireForm('--namespace', options.namespace, dnsLabelProblem);
   process.stdout.write(toYaml(flags.target === 'olm-v1' ? clusterCatalog(options) : catalogSource(options)));
 }
 
@@ -78,4 +74,10 @@ function nameFor(image: string): string {
 async function ofProject(): Promise<SourceOptions> {
   const { projectSource } = await import('../../../project/release/repository.ts');
   return projectSource('.', terminal);
+}
+
+function requireForm(flag: string, name: string, problemOf: (name: string) => string | undefined): void {
+  const problem = problemOf(name);
+  if (problem)
+    throw new UserError({ code: 'usage/bad-name', message: `"${name}" ${problem}.`, fix: `Give another ${flag}.` });
 }

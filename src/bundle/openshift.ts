@@ -1,4 +1,4 @@
-import { compareVersions, parseLooseVersion } from '../../bundle/versions.ts';
+import { compareVersions, parseLooseVersion } from './versions.ts';
 
 /** Since 4.3, OpenShift 4.N is built on Kubernetes 1.(N+13). */
 const MINOR_OFFSET = 13;

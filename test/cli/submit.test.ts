@@ -1,0 +1,45 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { opwright, scratch } from '../support/cli.ts';
+import { plainBundle } from '../support/plain-bundle.ts';
+import { shopProject, textsIn } from '../support/release.ts';
+
+function submitter(options, hub = {}) {
+  const { folder } = shopProject(
+    { bundle: { reviewers: ['octocat'] } },
+    plainBundle('1.0.0', { ...options, prefix: 'releases/1.0.0/' }),
+  );
+  const checkout = scratch(hub);
+  return { folder, checkout, submit: (...flags) => opwright(['submit', '--to', checkout, ...flags], { cwd: folder }) };
+}
+
+test('submit lays out a version and its ci.yaml, and can be repeated', async () => {
+  const { folder, checkout, submit } = submitter();
+  expect(await submit()).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("commit -s -m 'operator etcd (1.0.0)'"),
+  });
+  expect(await submit()).toMatchObject({ code: 0 });
+  expect(textsIn(join(checkout, 'operators/etcd'))).toEqual({
+    ...textsIn(join(folder, 'releases')),
+    'ci.yaml': 'updateGraph: replaces-mode\nreviewers:\n  - octocat\n',
+  });
+});
+
+test("submit names what the OpenShift hub's pipeline would refuse", async () => {
+  const versions = (range) => ({ 'com.redhat.openshift.versions': range });
+  const hub = {
+    'config.yaml': 'organization: community-operators\n',
+    ...plainBundle('0.9.0', { prefix: 'operators/etcd/0.9.0/', metadata: versions('v4.10-v4.12') }),
+  };
+  const { checkout, submit } = submitter(
+    { spec: { links: [], minKubeVersion: '1.27.0' }, metadata: versions('v4.12') },
+    hub,
+  );
+  const { code, stderr } = await submit('--dry-run');
+  expect(code).toBe(1);
+  expect(stderr).toContain('The hub requires a link.');
+  expect(stderr).toContain('Kubernetes 1.27.0 first comes with OpenShift v4.14');
+  expect(stderr).toContain('etcd.v0.9.0, which it replaces, is only in v4.10-v4.12');
+  expect(textsIn(checkout)).toEqual(hub);
+});
