@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import { drawText } from '../../catalog/draw-text.ts';
 import { graphOf } from '../../catalog/picture.ts';
@@ -9,6 +9,7 @@ import { planRelease, type ReleasePlan } from '../../project/release/plan.ts';
 import { releasePath } from '../../project/release/store.ts';
 import type { Upload } from '../../project/release/version.ts';
 import { readSources } from '../../project/sources.ts';
+import type { Target } from '../../validate/rule.ts';
 import { type BaseFlags, withBaseFlags } from '../base-flags.ts';
 import { channelList } from '../channel-flag.ts';
 import { printFindings } from '../findings.ts';
@@ -27,6 +28,7 @@ interface ReleaseFlags extends BaseFlags, RegistryFlags {
   pin: boolean;
   catalogOnly?: boolean;
   overwrite?: boolean;
+  target: Target;
   strict?: boolean;
   disable?: string[];
 }
@@ -46,6 +48,9 @@ export function define(command: Command): void {
     .option('--no-pin', "keep the tags of the chart's images instead of looking up their digests")
     .option('--catalog-only', 'make no release: rebuild the catalog, as after a change of channels or deprecations')
     .option('--overwrite', 'make a version again that was frozen but never published')
+    .addOption(
+      new Option('--target <olm>', 'which OLM to validate for').choices(['olm-v0', 'olm-v1']).default('olm-v0'),
+    )
     .option('--strict', 'stop at warnings too')
     .option('--disable <rules>', 'switch validation rules off, as for `validate`', repeated);
   withRegistryFlags(withBaseFlags(command)).action(release);
@@ -67,7 +72,7 @@ async function release(flags: ReleaseFlags): Promise<void> {
     registry: flags.push ? registry : undefined,
     channels: flags.channel,
     platforms: flags.platform,
-    validation: settingsFrom({ strict: flags.strict, disable: flags.disable }),
+    validation: settingsFrom(flags),
     progress: terminal,
     signal,
   });

@@ -49,7 +49,7 @@ async function submit(wanted: string | undefined, flags: SubmitFlags): Promise<v
   const reviewers = flags.reviewer ?? project.config.bundle?.reviewers;
   const submission = planSubmission(release, flags.to, { ...flags, reviewers, channels: flags.channel });
   const { folder, hub, mode, isNew, bundle } = submission;
-  const result = await checkSubmission(submission, settingsFrom({ disable: flags.disable }));
+  const result = await checkSubmission(submission, settingsFrom({ target: 'olm-v0', disable: flags.disable }));
   if (!release.record.bundleImage) {
     terminal.warn(
       `Version ${release.version} has not been pushed. The hub's pipeline needs its operator image, in public.`,

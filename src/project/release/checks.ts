@@ -32,7 +32,7 @@ export async function checkRelease(
   ]);
   // One breaking change shows on the upgrade from every earlier version. That from the nearest tells it all.
   const distinct = new Map(
-    upgrades.map((finding) => [`${finding.rule} ${finding.file}:${finding.line} ${finding.fix}`, finding]),
+    upgrades.map((finding) => [`${finding.file} ${finding.message.replace(/^From \S+/, '')}`, finding]),
   );
   return resultOf(own.path, [...own.findings, ...distinct.values()], settings);
 }
