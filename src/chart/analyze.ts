@@ -34,6 +34,8 @@ export interface AnalysisOptions {
   released?: CrdSchema;
   /** If given, what it does not allow gets no permissions, since the operator would refuse it anyway. */
   allow?: Partial<Reach>;
+  /** For values that a function makes: the only paths at which they vary, and some results to try with Helm. */
+  curated?: { open: string[][]; trials: NamedValues[] };
   signal?: AbortSignal;
 }
 
@@ -60,13 +62,13 @@ export interface ChartAnalysis {
  * are at hand, which is exact; a survey of the templates adds what other values would switch on.
  */
 export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}): Promise<ChartAnalysis> {
-  const { values = {}, overridden = [], samples = [], released, allow, signal } = options;
+  const { values = {}, overridden = [], samples = [], released, allow, curated, signal } = options;
   const given = mergeDeep(defaultsOf(chart), values);
-  const tests = testValuesOf(chart);
-  const survey = surveyChart(chart, given);
+  const tests = curated?.trials ?? testValuesOf(chart);
+  const survey = surveyChart(chart, given, curated?.open);
   const renders = await withRenderer(
     chart,
-    (render) => renderAll(render, { chart, survey, values, samples, tests }),
+    (render) => renderAll(render, { chart, survey, values, samples, tests, strict: Boolean(curated) }),
     signal,
   );
   const crds = crdsOf(chart);
@@ -101,8 +103,7 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
     rendered: renders.objects,
     openshift: mergeDeep(...openshift.fixedIds.map((path) => nested(path, null))),
     warnings: [
-      ...spec.warnings,
-      ...(fitted.warning ? [fitted.warning] : []),
+      ...(curated ? renders.refusals : [...spec.warnings, ...(fitted.warning ? [fitted.warning] : [])]),
       ...needs.warnings,
       ...survey.unfinished.map(
         (template) =>
@@ -121,9 +122,11 @@ interface RenderPlan {
   values: JsonObject;
   samples: NamedValues[];
   tests: NamedValues[];
+  /** Whether the tests, too, are held to the chart's schema. */
+  strict: boolean;
 }
 
-async function renderAll(render: Render, { chart, survey, values, samples, tests }: RenderPlan) {
+async function renderAll(render: Render, { chart, survey, values, samples, tests, strict }: RenderPlan) {
   // A schema that refers to others by URL would send Helm to the network.
   const isSelfContained = [...chartsWithin(chart)].every(
     (each) => !/"\$ref"\s*:\s*"[^#"]/.test(textOf(each.chart.files, 'values.schema.json')),
@@ -140,7 +143,7 @@ async function renderAll(render: Render, { chart, survey, values, samples, tests
   const [defaults, ...others] = await inTurns([
     () => attempt({}, isSelfContained),
     ...distinct.map((sample) => () => attempt(sample.values, isSelfContained)),
-    ...tests.map((test) => () => attempt(test.values, false)),
+    ...tests.map((test) => () => attempt(test.values, strict && isSelfContained)),
   ]);
   const own = others.slice(0, distinct.length);
   const failed = own.findIndex(({ error }) => error !== undefined);
@@ -164,6 +167,11 @@ async function renderAll(render: Render, { chart, survey, values, samples, tests
     first,
     objects: (base?.objects ?? []).map(({ object }) => object),
     wanted: [...first, ...own.flatMap(sightingsIn)],
+    refusals: others
+      .slice(distinct.length)
+      .flatMap(({ error }, index) =>
+        error ? [`The chart refuses the values for ${tests[index]?.name}: ${error}.`] : [],
+      ),
     tested: others.slice(distinct.length).flatMap(sightingsIn),
   };
 }

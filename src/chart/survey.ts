@@ -44,9 +44,12 @@ export interface Lookup {
   name: Text[];
 }
 
-/** Follows every branch of every template, subcharts included. `values` are the defaults and what lies over them. */
-export function surveyChart(root: Chart, values: JsonObject): Survey {
-  const usage = new ValueUsage(values);
+/**
+ * Follows every branch of every template, subcharts included. `values` are the defaults and what lies over them.
+ * If `open` lists the only paths at which they can differ, branches that need other values are left out.
+ */
+export function surveyChart(root: Chart, values: JsonObject, open?: readonly string[][]): Survey {
+  const usage = new ValueUsage(values, open);
   const survey: Survey = {
     usage,
     sightings: [],

@@ -36,13 +36,25 @@ export class ValueUsage {
   /** By key; `*` stands for any key or item. */
   readonly children = new Map<string, ValueUsage>();
 
-  constructor(fallback: unknown, path: readonly string[] = []) {
+  /** The only places at which a release's values can differ from the fallback. Any, unless given. */
+  readonly #open: readonly (readonly string[])[] | undefined;
+
+  constructor(fallback: unknown, open?: readonly (readonly string[])[], path: readonly string[] = []) {
     this.fallback = fallback;
     this.path = path;
+    this.#open = open;
+  }
+
+  /** Whether what is under this key is the same in every release. */
+  isClosed(key: string): boolean {
+    const path = [...this.path, key];
+    const overlaps = (open: readonly string[]) =>
+      open.every((step, depth) => depth >= path.length || step === path[depth]);
+    return this.#open !== undefined && !this.#open.some(overlaps);
   }
 
   child(key: string): ValueUsage {
-    const child = this.children.get(key) ?? new ValueUsage(dig(this.fallback, key), [...this.path, key]);
+    const child = this.children.get(key) ?? new ValueUsage(dig(this.fallback, key), this.#open, [...this.path, key]);
     this.children.set(key, child);
     return child;
   }

@@ -58,3 +58,10 @@ export function channelsOf({ bundle }: OperatorConfig): { channels: string[]; de
   const channels = bundle?.channels ?? [bundle?.defaultChannel ?? 'stable'];
   return { channels, defaultChannel: bundle?.defaultChannel ?? channels[0] ?? 'stable' };
 }
+
+export const RELATED_IMAGE = 'RELATED_IMAGE_';
+
+/** The variable that carries one of `relatedImages`. */
+export function imageVariableOf(name: string): string {
+  return RELATED_IMAGE + name.toUpperCase().replaceAll('-', '_');
+}

@@ -1,5 +1,9 @@
-import type { Context, Resource } from './context.ts';
+import type { ClusterType } from '../cluster-facts/types.ts';
+import type { AccessConfig } from './access.ts';
+import type { Context, ReadContext, Resource } from './context.ts';
+import { kinds } from './kinds.ts';
 import type { IgnoredField, ResourceConfig } from './resource.ts';
+import type { OutputOf, Schema } from './schema.ts';
 import type { HandlerConfig } from './typed-api.ts';
 
 /** A chart that is not in the project. `opwright.lock` pins its digest. */
@@ -22,11 +26,54 @@ export interface Allowance {
 
 type Values = Record<string, unknown>;
 
-export interface HelmApiConfig extends ResourceConfig, HandlerConfig<Values, Values> {
+/** The cluster as discovery shows it. */
+export interface ClusterInfo {
+  type: ClusterType;
+  /** Such as `1.34.3`. */
+  kubernetesVersion: string;
+  /** Whether Kubernetes is this version or newer. */
+  isAtLeast(version: string): boolean;
+  /** Whether it serves an API group such as `route.openshift.io`, or a version of one such as `apps/v1`. */
+  hasApi(name: string): boolean;
+}
+
+/** What `values` and `preflight` may look at. A Secret or object that they read is followed. */
+export interface ValuesContext extends Pick<ReadContext, 'operator' | 'log' | 'get' | 'list'> {
+  readonly cluster: ClusterInfo;
+  /** The operator's `relatedImages` by name, as this install has them: pinned, or mirrored. */
+  readonly images: Readonly<Record<string, string>>;
+  /** An entry of a Secret in the resource's own namespace. Throws `Waiting` while it is missing. */
+  secret(name: string, key: string): Promise<string>;
+}
+
+/** A condition that is True while the current spec is deployed, for those who rely on another operator's. */
+export interface InstalledCondition {
+  type: string;
+  /** Its reasons by ours: `Deployed`, `Duplicate`, `InstallError`, `UpgradeError` and any other of `Ready`. */
+  reasons?: Record<string, string>;
+}
+
+type Handled<Spec extends Schema> = Resource<OutputOf<Spec>, Values>;
+
+export interface HelmApiConfig<Spec extends Schema = Schema<Values>>
+  extends ResourceConfig, HandlerConfig<OutputOf<Spec>, Values> {
   /** A folder or archive, relative to `operator.ts`, or a remote chart. */
   chart: string | RemoteChart;
-  /** Values that lie over the chart's defaults and under each resource's `spec`. `null` removes a default. */
-  values?: Record<string, unknown>;
+  /** A curated `spec` in place of the chart's values. It needs a `values` function. */
+  spec?: Spec;
+  /**
+   * Values that lie over the chart's defaults and under each resource's `spec`; or with a curated `spec`, a function
+   * that gives all of a release's values. `null` removes a default, and `undefined` leaves it.
+   * The function is also called at build time, to learn which permissions the `spec` can call for.
+   */
+  values?: Values | ((resource: Handled<Spec>, context: ValuesContext) => Values | Promise<Values>);
+  /** The name of the release, which is the resource's unless given. */
+  releaseName?: string;
+  /** Takes over a release of that name and chart that no operator of ours made, without being asked. */
+  adopt?: boolean;
+  condition?: InstalledCondition;
+  /** Runs first in every pass. Throw a `Failure` to keep Helm from running; it shows as the condition `Preflight`. */
+  preflight?(resource: Handled<Spec>, context: ValuesContext): void | Promise<void>;
   /** As in helm-operator's watches.yaml: `--set-string` paths that beat the `spec`, with `$VARIABLES` expanded. */
   overrideValues?: Record<string, string>;
   /** The OpenAPI schema of `spec`, in place of the one that is derived from the chart. */
@@ -46,9 +93,9 @@ export interface HelmApiConfig extends ResourceConfig, HandlerConfig<Values, Val
   /** Whether the chart's `crds/` are kept up to date (`update`, unless given), only created, or left to others. */
   crds?: 'update' | 'create' | 'skip';
   /** Runs in every pass before the release is looked at. While it throws, Helm does not run. */
-  beforeRelease?(resource: Resource<Values, Values>, context: Context<Values>): void | Promise<void>;
+  beforeRelease?(resource: Handled<Spec>, context: Context<Values>): void | Promise<void>;
   /** Runs in every pass in which the release is deployed and its objects are ready. */
-  afterRelease?(resource: Resource<Values, Values>, context: Context<Values>): void | Promise<void>;
+  afterRelease?(resource: Handled<Spec>, context: Context<Values>): void | Promise<void>;
 }
 
 export interface HelmApi extends HelmApiConfig {
@@ -56,6 +103,16 @@ export interface HelmApi extends HelmApiConfig {
 }
 
 /** An API whose resources each become a Helm release of the chart. */
-export function helmApi(config: HelmApiConfig): HelmApi {
-  return { ...config, type: 'helm' };
+export function helmApi<Spec extends Schema = Schema<Values>>(config: HelmApiConfig<Spec>): HelmApi {
+  return { ...(config as unknown as HelmApiConfig), type: 'helm' };
+}
+
+/** The values that lie under every `spec`. A curated API has none. */
+export function baseValuesOf({ values }: HelmApiConfig): Values | undefined {
+  return typeof values === 'function' ? undefined : values;
+}
+
+/** The API with what its handlers may read undeclared: Secrets, on which Helm needs every right anyway. */
+export function withImpliedAccess<Api extends AccessConfig>(api: Api): Api {
+  return { ...api, reads: [...(api.reads ?? []), kinds.Secret] };
 }

@@ -1,8 +1,6 @@
 import { compareText } from '../base/json.ts';
-import { imageOf } from '../definition/defaults.ts';
+import { imageOf, imageVariableOf, RELATED_IMAGE } from '../definition/defaults.ts';
 import type { ImageOptions, Operator } from './model.ts';
-
-export const RELATED_IMAGE = 'RELATED_IMAGE_';
 
 export function operatorImageOf({ config, version }: Operator, { image, pins }: ImageOptions = {}): string {
   const reference = image ?? imageOf(config, version);
@@ -12,7 +10,9 @@ export function operatorImageOf({ config, version }: Operator, { image, pins }: 
 /** The images that the operator may start, by variable, such as `RELATED_IMAGE_REDIS`. */
 export function relatedImagesOf({ config, apis }: Operator, { pins }: ImageOptions = {}): Record<string, string> {
   const found = apis.flatMap(({ images = {} }) => Object.entries(images));
-  const listed = Object.entries(config.relatedImages ?? {}).map(([name, image]) => [variableOf(name), image] as const);
+  const listed = Object.entries(config.relatedImages ?? {}).map(
+    ([name, image]) => [imageVariableOf(name), image] as const,
+  );
   return Object.fromEntries(
     [...found, ...listed]
       .sort(([a], [b]) => compareText(a, b))
@@ -39,8 +39,4 @@ export function allImagesOf(operator: Operator, options: ImageOptions = {}): { n
       name: unique.findIndex((other) => other.name === name) === index ? name : `${name}-${index}`,
       image,
     }));
-}
-
-function variableOf(name: string): string {
-  return RELATED_IMAGE + name.toUpperCase().replaceAll('-', '_');
 }

@@ -3,7 +3,8 @@ import type { Files } from '../base/files.ts';
 import { toYaml, toYamlStream } from '../base/yaml.ts';
 import { installModesOf } from '../definition/defaults.ts';
 import type { KubeObject } from '../kube/objects.ts';
-import { RELATED_IMAGE, relatedImagesOf } from './images.ts';
+import { RELATED_IMAGE } from '../definition/defaults.ts';
+import { relatedImagesOf } from './images.ts';
 import {
   crdsOf,
   deploymentsOf,

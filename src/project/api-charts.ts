@@ -1,11 +1,12 @@
 import { isRecord } from '../base/json.ts';
 import { type AnalysisOptions, analyzeChart, type ChartAnalysis } from '../chart/analyze.ts';
 import { type ChartSource, openChart, satisfies, type SourcedChart } from '../chart/source.ts';
-import type { HelmApi, HelmApiConfig } from '../definition/helm-api.ts';
+import { baseValuesOf, type HelmApi, type HelmApiConfig } from '../definition/helm-api.ts';
 import { crdNameOf } from '../definition/resource.ts';
 import type { ChartNeeds } from '../generate/apis/helm.ts';
 import { groupOf, isKubeObject, type KubeObject } from '../kube/objects.ts';
 import type { Progress } from '../base/progress.ts';
+import { curatedInputs } from './curated-values.ts';
 import type { LockedChart } from './lock.ts';
 import { checkRecordSize } from './record-size.ts';
 import { releasedSpecSchema } from './released-schema.ts';
@@ -37,7 +38,9 @@ export async function openApiCharts(sources: ProjectSources, options: ChartOptio
     const chart = options.charts?.get(crdName) ?? (await openChart(source, { cwd: sources.folder, progress, signal }));
     const released = releasedSpecSchema(sources, api);
     const analysis = await analyzeChart(chart, {
-      ...analysisInputs(api, sources.samples),
+      ...(typeof api.values === 'function'
+        ? await curatedInputs(api, api.values, sources)
+        : analysisInputs(api, sources.samples)),
       allow: api.allow ?? {},
       released,
       signal,
@@ -62,7 +65,7 @@ export async function openApiCharts(sources: ProjectSources, options: ChartOptio
 /** What the definition and the samples tell about the values that an API's chart will get. */
 export function analysisInputs(api: HelmApiConfig, samples: readonly KubeObject[]): AnalysisOptions {
   return {
-    values: api.values,
+    values: baseValuesOf(api),
     overridden: Object.keys(api.overrideValues ?? {}),
     samples: samples
       .filter(({ apiVersion, kind }) => kind === api.kind && groupOf(apiVersion) === api.group)

@@ -4,13 +4,21 @@ import { crdNameOf } from '../../definition/resource.ts';
 import type { Stage } from '../../definition/stage.ts';
 import { Controller } from '../../runtime/controller.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
-import { withHooks } from '../typed/hooks.ts';
+import { withCondition } from './condition.ts';
+import { withHandlers } from './handlers.ts';
 import { createHelmServices, type HelmServices } from './job.ts';
 import { HelmReconciler } from './reconciler.ts';
 
+interface Installed {
+  stage: Stage;
+  folder: string;
+  /** The `relatedImages` of the definition, by name. */
+  images: Record<string, string>;
+}
+
 const servicesByRuntime = new WeakMap<Runtime, HelmServices>();
 
-export function helmController(runtime: Runtime, api: HelmApi, stage: Stage, folder: string): Controller {
+export function helmController(runtime: Runtime, api: HelmApi, { stage, folder, images }: Installed): Controller {
   const staged = stage.charts[crdNameOf(api)];
   if (!staged) throw new Error(`The operator was built without a chart for ${api.kind}.`);
   const chart = {
@@ -21,6 +29,9 @@ export function helmController(runtime: Runtime, api: HelmApi, stage: Stage, fol
   const services = servicesByRuntime.get(runtime) ?? createHelmServices(runtime);
   servicesByRuntime.set(runtime, services);
   return new Controller(runtime, api, (controller) =>
-    withHooks(runtime, api, new HelmReconciler(services, api, chart, controller)),
+    withCondition(
+      api.condition,
+      withHandlers({ runtime, controller, images }, api, new HelmReconciler(services, api, chart, controller)),
+    ),
   );
 }

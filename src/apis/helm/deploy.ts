@@ -41,6 +41,7 @@ export async function deploy(
 ): Promise<Deployed> {
   const { site, chart, api } = job;
   const redactor = new Redactor(values);
+  for (const secret of job.secrets) redactor.add(secret);
   let reach: Reach | undefined;
   const admit = async (release: Release) => {
     reach = await reachOf(job, release);
@@ -131,6 +132,12 @@ function prune({ runtime, pass }: Job, { applied }: Session): Promise<void> {
 function adviceFor({ api, chart }: Job, { cause, message }: NonNullable<Outcome['failure']>): string {
   if (cause === 'immutable')
     return `This change cannot succeed in place; undo it, or delete the object to have it made again. ${message}`;
+  const [, object, elsewhere] =
+    /: (\S+ "[^"]*") in namespace .*cannot be imported.*release-namespace" must equal "[^"]*": current value is "([^"]*)"/.exec(
+      message,
+    ) ?? [];
+  if (elsewhere)
+    return `${object} belongs to a release in namespace ${elsewhere}. The chart can be installed only once in a cluster.`;
   const outdatedCrd =
     chart.crdsFile && (api.crds ?? 'update') !== 'update' && /not declared in schema|no matches for kind/.test(message);
   return outdatedCrd

@@ -1,4 +1,5 @@
 import { canonicalJson, isRecord, type JsonObject, mergeDeep, sha256 } from '../../base/json.ts';
+import { baseValuesOf } from '../../definition/helm-api.ts';
 import { ANNOTATIONS } from './annotations.ts';
 import type { Job } from './job.ts';
 
@@ -8,12 +9,14 @@ export interface Inputs {
   digest: string;
 }
 
+/** `curated` are the values that the API's own function gave. */
 export function inputsOf(
   { api, chart, images, pass: { resource } }: Job,
   overrides: JsonObject,
   facts: object,
+  curated?: JsonObject,
 ): Inputs {
-  const values = mergeDeep(api.values, isRecord(resource.spec) ? resource.spec : {}, overrides);
+  const values = mergeDeep(baseValuesOf(api), curated ?? (isRecord(resource.spec) ? resource.spec : {}), overrides);
   const { uid, annotations } = resource.metadata;
   const all = { uid, chart: chart.digest, values, facts, images, rerun: annotations?.[ANNOTATIONS.rerun] };
   return { values, digest: sha256(canonicalJson(all)).slice(0, 32) };

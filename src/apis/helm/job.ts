@@ -25,6 +25,8 @@ export interface Job extends HelmServices {
   images: ImageSwap;
   pass: Pass;
   site: Site;
+  /** What the values hold of referenced Secrets, to keep out of messages. */
+  secrets: readonly string[];
 }
 
 /** Each call of helm takes a core and some 55 MB. One that waits for a hook takes only the memory. */

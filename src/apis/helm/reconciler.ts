@@ -24,6 +24,11 @@ import { uninstall } from './uninstall.ts';
 import { type Inventory, repair, type Stock, stockOf, verifyRecord } from './upkeep.ts';
 import { resolveOverrides, valuesAtPaths } from './values/overrides.ts';
 
+export interface CuratedValues {
+  values: JsonObject;
+  secrets: readonly string[];
+}
+
 interface Memory {
   /** As in the status, which may not have been written yet. */
   deployed?: DeployedRelease;
@@ -48,8 +53,10 @@ export class HelmReconciler implements Reconciler {
     this.#controller = controller;
     this.#capabilities = new Capabilities(services, chart, () => controller.wakeAll());
     services.histories.subscribe(({ namespace, name }, removed) => {
-      const resource = controller.resources.get(`${api.scope === 'Cluster' ? '' : namespace}/${name}`);
-      if (resource) controller.wake(resource.metadata.uid, removed ? 'urgent' : undefined);
+      const named = controller.resources.get(`${api.scope === 'Cluster' ? '' : namespace}/${name}`);
+      for (const resource of name === api.releaseName ? controller.resources.all() : named ? [named] : []) {
+        controller.wake(resource.metadata.uid, removed ? 'urgent' : undefined);
+      }
     });
   }
 
@@ -59,9 +66,9 @@ export class HelmReconciler implements Reconciler {
     await this.#capabilities.start();
   }
 
-  async reconcile(pass: Pass): Promise<void> {
-    const job = this.#jobFor(pass);
-    const inputs = inputsOf(job, this.#overrides.values, this.#capabilities.facts);
+  async reconcile(pass: Pass, curated?: CuratedValues): Promise<void> {
+    const job = this.#jobFor(pass, curated?.secrets);
+    const inputs = inputsOf(job, this.#overrides.values, this.#capabilities.facts, curated?.values);
     const memory = this.#memoryOf(pass);
     let stock = memory.deployed?.inputs === inputs.digest ? await this.#intact(job) : undefined;
     try {
@@ -88,7 +95,9 @@ export class HelmReconciler implements Reconciler {
   async finalize(pass: Pass): Promise<'done' | 'waiting'> {
     const job = this.#jobFor(pass);
     const history = await job.histories.of(job.site);
-    return uninstall(job, this.#claimOn(history, pass.resource).holder === 'us' ? history : []);
+    const { holder } = this.#claimOn(history, pass.resource);
+    const adoptable = () => this.#checkClaim(job, history).then(() => true, notAdoptable);
+    return uninstall(job, holder === 'us' || (holder === 'helm' && (await adoptable())) ? history : []);
   }
 
   async forget(resource: Managed): Promise<void> {
@@ -187,7 +196,7 @@ export class HelmReconciler implements Reconciler {
     if (claim.holder !== 'helm' || !newest) return claim;
     const { chartName = chart.name } = (await loadRelease(job, newest)) ?? {};
     if (chartName !== chart.name) throw conflict(`and is of chart ${chartName}. Give this resource another name.`);
-    if (annotationIsOn(pass.resource, ANNOTATIONS.adopt)) return claim;
+    if (job.api.adopt || annotationIsOn(pass.resource, ANNOTATIONS.adopt)) return claim;
     throw conflict(`that no operator made. To take it over, annotate this resource with ${ANNOTATIONS.adopt}=true.`);
   }
 
@@ -214,12 +223,15 @@ export class HelmReconciler implements Reconciler {
     }
   }
 
-  #jobFor(pass: Pass): Job {
-    return { ...this.#parts, pass, site: this.#siteOf(pass.resource) };
+  #jobFor(pass: Pass, secrets: readonly string[] = []): Job {
+    return { ...this.#parts, pass, secrets, site: this.#siteOf(pass.resource) };
   }
 
   #siteOf({ metadata }: Managed): Site {
-    return { namespace: metadata.namespace ?? this.#parts.runtime.client.namespace, name: metadata.name };
+    return {
+      namespace: metadata.namespace ?? this.#parts.runtime.client.namespace,
+      name: this.#parts.api.releaseName ?? metadata.name,
+    };
   }
 
   #memoryOf(pass: Pass): Memory {
@@ -228,4 +240,9 @@ export class HelmReconciler implements Reconciler {
     this.#memories.set(uid, memory);
     return memory;
   }
+}
+
+function notAdoptable(error: unknown): false {
+  if (error instanceof Failure) return false;
+  throw error;
 }

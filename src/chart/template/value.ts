@@ -100,6 +100,7 @@ export function field(value: Value, key: string): Value[] {
   const { data, cost, usage, entries, items, sources } = value;
   const entry = entries?.get(key) ?? items?.[Number(key)];
   if (entry) return dearer(entry, cost);
+  if (usage?.isClosed(key)) return [{ data: dig(data, key), cost }];
   if (usage) return [{ ...fromValues(usage.child(Array.isArray(data) ? '*' : key), dig(data, key)), cost }];
   return [{ data: data === UNKNOWN ? UNKNOWN : dig(data, key), cost, sources }];
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Allowance, HelmApi, RemoteChart } from '../helm-api.ts';
+import type { Allowance, HelmApi, InstalledCondition, RemoteChart } from '../helm-api.ts';
 import {
   anyFunction,
   anyObject,
@@ -11,7 +11,7 @@ import {
   text,
   textThat,
 } from './fields.ts';
-import { handlerFields } from './handlers.ts';
+import { handlerFields, schemaCheck } from './handlers.ts';
 import { ignoredField, resourceFields } from './resource.ts';
 
 const kinds = z.array(
@@ -19,6 +19,11 @@ const kinds = z.array(
     /^(?:\*|[A-Z][A-Za-z\d]*(?:\.[a-z\d.-]+)?)$/,
     'a kind such as ClusterRole or ClusterRole.rbac.authorization.k8s.io',
   ),
+);
+
+const conditionType = textThat(
+  /^(?!(?:Ready|Deployed|Paused|Preflight)$)[A-Z][A-Za-z\d]*$/,
+  'one CamelCase word that is not a condition of our own',
 );
 
 const remoteChart = fields({
@@ -40,7 +45,18 @@ export const helmApiCheck = fields({
   beforeRelease: anyFunction.optional(),
   afterRelease: anyFunction.optional(),
   chart: z.union([text, remoteChart]),
-  values: anyObject.optional(),
+  spec: schemaCheck.optional(),
+  values: z.union([anyFunction, anyObject]).optional(),
+  releaseName: textThat(
+    /^(?=.{1,53}$)[a-z\d](?:[a-z\d.-]*[a-z\d])?$/,
+    'at most 53 lower-case letters, digits, "-" and "."',
+  ).optional(),
+  adopt: z.boolean().optional(),
+  condition: fields({
+    type: conditionType,
+    reasons: z.record(text, text).optional(),
+  } satisfies Shape<InstalledCondition>).optional(),
+  preflight: anyFunction.optional(),
   overrideValues: z.record(text, z.string()).optional(),
   specSchema: anyObject.optional(),
   olderVersions: z.array(resourceFields.version).optional(),
@@ -51,4 +67,7 @@ export const helmApiCheck = fields({
   recreate: kinds.optional(),
   hookTimeout: duration.optional(),
   crds: z.enum(['update', 'create', 'skip']).optional(),
-} satisfies Shape<HelmApi>);
+} satisfies Shape<HelmApi>).refine(({ spec, values }) => !spec || typeof values === 'function', {
+  path: ['values'],
+  error: 'must be a function from the resource to values, since there is a curated spec',
+});

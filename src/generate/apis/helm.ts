@@ -6,6 +6,7 @@ import { accessPermissions } from '../access.ts';
 import { crdOf } from '../crd.ts';
 import { valuesDescriptors } from '../descriptors.ts';
 import type { ApiPlan, Permission } from '../model.ts';
+import { planSchema } from '../schema.ts';
 
 /** What was found out about an API's chart. */
 export interface ChartNeeds {
@@ -46,7 +47,8 @@ const COLUMNS: Column[] = [
 ];
 
 export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
-  const spec = api.specSchema ?? chart.schema;
+  const curated = typeof api.values === 'function' ? planSchema(api.spec, 'spec', api.kind) : undefined;
+  const spec = curated?.schema ?? api.specSchema ?? chart.schema;
   const versions = [api.version, ...(api.olderVersions ?? [])].map((name) => ({
     name,
     spec,
@@ -64,7 +66,7 @@ export function planHelmApi(api: HelmApi, chart: ChartNeeds): ApiPlan {
     ],
     images: chart.images,
     helperMemory: helmMemory(chart.bytes),
-    specDescriptors: valuesDescriptors(spec),
+    specDescriptors: curated?.descriptors ?? valuesDescriptors(spec),
     statusDescriptors: [
       { path: 'deployedRelease.version', displayName: 'Chart Version' },
       { path: 'deployedRelease.appVersion', displayName: 'Application Version' },

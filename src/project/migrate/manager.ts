@@ -2,7 +2,7 @@ import type { Container, EnvVar, PodSpec } from 'kubernetes-types/core/v1.js';
 import { dig, records } from '../../base/json.ts';
 import type { DeploymentConfig, MetricsConfig } from '../../definition/deployment.ts';
 import type { OperatorConfig } from '../../definition/operator.ts';
-import { RELATED_IMAGE } from '../../generate/images.ts';
+import { RELATED_IMAGE } from '../../definition/defaults.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { parseQuantity } from '../../kube/quantity.ts';
 import type { Deployed } from './deployed.ts';

@@ -3,8 +3,11 @@ import { tmpdir } from 'node:os';
 import { join, relative, resolve, sep } from 'node:path';
 import { UserError } from '../../base/errors.ts';
 import { exec } from '../../base/exec.ts';
+import { readText } from '../../base/files.ts';
 import { findProgram } from '../../base/programs.ts';
 import type { Progress } from '../../base/progress.ts';
+import type { NamedValues } from '../../chart/analyze.ts';
+import { parseValues } from '../../chart/chart.ts';
 import { localPath, openChart, type SourcedChart } from '../../chart/source.ts';
 import type { Allowance } from '../../definition/helm-api.ts';
 import type { LockedChart } from '../lock.ts';
@@ -38,6 +41,10 @@ export async function requestedChart(request: InitRequest): Promise<SourcedChart
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
+}
+
+export function givenValues({ values = [] }: InitRequest): NamedValues[] {
+  return values.map((name) => ({ name, values: parseValues(readText(name), name) }));
 }
 
 /** A chart's files under `place`, or none if that is where it already lies. */

@@ -1,14 +1,13 @@
-import { readText } from '../../base/files.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { toYaml } from '../../base/yaml.ts';
 import { analyzeChart } from '../../chart/analyze.ts';
-import { type Chart, parseValues } from '../../chart/chart.ts';
+import type { Chart } from '../../chart/chart.ts';
 import type { Listing } from '../../definition/listing.ts';
 import { crdNameOf, kindOf, type ResourceConfig } from '../../definition/resource.ts';
 import { titleOf } from '../../generate/descriptors.ts';
 import { DEFINITION_FILE } from '../compile.ts';
 import { SAMPLES_FOLDER } from '../sources.ts';
-import { allowanceField, lockEntry, requestedChart, vendored } from './chart-parts.ts';
+import { allowanceField, givenValues, lockEntry, requestedChart, vendored } from './chart-parts.ts';
 import { identityOf, kindFromName, versionFromChart } from './identity.ts';
 import { Call, definitionSource, toSource } from './source-code.ts';
 import type { Template } from './template.ts';
@@ -17,7 +16,7 @@ import type { Template } from './template.ts';
 export const helmTemplate: Template = async (request) => {
   const { folder, progress, signal } = request;
   identityOf(request, { group: 'charts', kind: 'Chart' }); // A wrong flag should not cost a download.
-  const samples = (request.values ?? []).map((name) => ({ name, values: parseValues(readText(name), name) }));
+  const samples = givenValues(request);
   const chart = await requestedChart(request);
   const { name, repository, ...resource } = identityOf(request, {
     group: 'charts',

@@ -14,6 +14,15 @@ export class Call {
   }
 }
 
+/** Source text, written as it is. */
+export class Code {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** The value of a field that has a comment above it. */
 export class Commented {
   readonly comment: string;
@@ -34,6 +43,7 @@ export function definitionSource(imports: readonly string[], definition: object)
 /** A value as TypeScript, on one line if that fits after the `used` columns. Any text comes back unchanged when run. */
 export function toSource(value: unknown, indent = '', used = 0): string {
   if (value instanceof Commented) return toSource(value.value, indent, used);
+  if (value instanceof Code) return value.text;
   if (value instanceof Call) return `${value.callee}(${toSource(value.argument, indent, WIDTH)})`;
   if (typeof value === 'string') return stringLiteral(value);
   if (!Array.isArray(value) && !isRecord(value)) return String(value);

@@ -33,5 +33,5 @@ export function refusalOf(
 
 /** Whether a list from `operator.ts` names this kind, as `Kind` or `Kind.group`. */
 export function listsKind(kinds: readonly string[] = [], { apiVersion, kind }: KindRef): boolean {
-  return kinds.includes(kind) || kinds.includes(`${kind}.${groupOf(apiVersion)}`);
+  return kinds.some((listed) => ['*', kind, `${kind}.${groupOf(apiVersion)}`].includes(listed));
 }
