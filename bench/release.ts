@@ -6,6 +6,7 @@ import { packageRoot } from '../src/base/package.ts';
 import { opwright } from '../test/support/cli.ts';
 import { pushStandIn, STAND_INS } from '../test/support/images.ts';
 import { startRegistry } from '../test/support/registry.ts';
+import { cpuSeconds } from './support/processes.ts';
 
 const RELEASES = Number(process.argv[2] ?? 10);
 const TARGET_SECONDS = 5;
@@ -17,17 +18,11 @@ function replaceIn(path: string, pattern: RegExp, text: string): void {
   writeFileSync(join(cwd, path), readFileSync(join(cwd, path), 'utf8').replace(pattern, text));
 }
 
-/** Of all child processes that have ended, and of theirs. Linux counts it in hundredths of a second. */
-function childCpuSeconds(): number {
-  const fields = readFileSync('/proc/self/stat', 'utf8').split(') ')[1]?.split(' ') ?? [];
-  return (Number(fields[13]) + Number(fields[14])) / 100;
-}
-
 async function measure(args: string[]) {
-  const [started, cpuBefore] = [performance.now(), childCpuSeconds()];
+  const [started, cpuBefore] = [performance.now(), cpuSeconds(process.pid)];
   const { code, stderr } = await opwright(args, { cwd, env: registry.env });
   if (code !== 0) throw new Error(stderr);
-  return { seconds: (performance.now() - started) / 1000, cpu: childCpuSeconds() - cpuBefore };
+  return { seconds: (performance.now() - started) / 1000, cpu: cpuSeconds(process.pid) - cpuBefore };
 }
 
 try {

@@ -106,8 +106,10 @@ async function moveVendored(folder: string, context: Context): Promise<ChartMove
   }
 
   const isCopy = locked && (locked.repository || resolve(cwd, locked.name) !== folder);
+  // No edit to a chart of the project's own can carry over to another chart, so it is set aside whole.
+  const isSetAside = !discardEdits && !isCopy && current.metadata.name !== upstream.metadata.name;
   const isUntouched =
-    discardEdits || current.digest === upstream.digest || (isCopy && current.digest === locked.digest);
+    discardEdits || isSetAside || current.digest === upstream.digest || (isCopy && current.digest === locked.digest);
   const original = isUntouched ? current : isCopy ? await openLocked(context) : undefined;
   const merged = original && mergeEdits(original.files, current.files, upstream.files);
   if (!merged || merged.conflicts.length > 0) {
@@ -127,8 +129,17 @@ async function moveVendored(folder: string, context: Context): Promise<ChartMove
     next: { ...chart, source: upstream.source },
     locked: lockEntry(upstream, cwd),
     keptEdits: merged.edited,
-    writeChart: () => writeChartFolder(folder, current.files, merged.files),
+    writeChart() {
+      if (isSetAside) setAside(folder, current, context);
+      writeChartFolder(folder, current.files, merged.files);
+    },
   };
+}
+
+function setAside(folder: string, { files, digest, metadata }: SourcedChart, { cwd, progress }: Context): void {
+  const copy = `${folder}.${digest.slice(-8)}.old`;
+  writeChartFolder(copy, new Map(), files);
+  progress?.warn(`The chart ${metadata.name} has no other source, so it is kept in ${relative(cwd, copy)}.`);
 }
 
 function nextSource({ source, locked, cwd }: Context): ChartSource | undefined {

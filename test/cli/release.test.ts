@@ -3,7 +3,7 @@ import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseYaml, parseYamlDocuments } from '../../src/base/yaml.ts';
-import { opwright, writeFiles } from '../support/cli.ts';
+import { opwright, scratch, writeFiles } from '../support/cli.ts';
 import { shopProject, textsIn } from '../support/release.ts';
 
 const CSV = 'manifests/shop.clusterserviceversion.yaml';
@@ -157,4 +157,19 @@ test('B6: a bundle that compresses below the limit is released, and one that doe
   );
   await shop.release();
   expect(shop.read('catalog/shop/catalog.yaml').length).toBeLessThan(20_000);
+});
+
+test('a move to another chart and on to its next version gives two releases and an edge, with no edit by hand', async () => {
+  const shop = shopProject();
+  const own = textsIn(join(shop.folder, 'chart'));
+  for (const version of ['2.0.0', '2.1.0']) {
+    const upstream = scratch({ ...own, 'Chart.yaml': `apiVersion: v2\nname: upstream\nversion: ${version}\n` });
+    expect(await opwright(['chart', 'update', '--helm-chart', upstream], { cwd: shop.folder })).toMatchObject({
+      code: 0,
+    });
+    await shop.release();
+  }
+  expect(shop.graph()).toEqual(['shop / stable (default)', '2.1.0 replaces 2.0.0 (head)', '2.0.0']);
+  const kept = readdirSync(shop.folder).filter((name) => name.endsWith('.old'));
+  expect(kept.map((name) => textsIn(join(shop.folder, name)))).toEqual([own]);
 });
