@@ -78,12 +78,20 @@ export function csvObstacle(csv: KubeObject): Obstacle | undefined {
   };
 }
 
-/** A Subscription has no field for it, and OLM would undo a change of the Deployment, so it goes into the CSV. */
+/**
+ * A Subscription has no field for it, so it goes into the CSV. OLM passes that on only to a Deployment that is ready,
+ * which one without the secret may never be, so any that OLM has made already get it too.
+ */
 async function addPullSecret({ client, signal }: Session, csv: ClusterServiceVersion, name: string): Promise<void> {
-  const patch = deploymentsOf(csv).flatMap(({ spec }, index) => {
-    const secrets = spec.template.spec?.imagePullSecrets ?? [];
-    const path = `/spec/install/spec/deployments/${index}/spec/template/spec/imagePullSecrets`;
-    return secrets.some((secret) => secret.name === name) ? [] : [{ op: 'add', path, value: [...secrets, { name }] }];
-  });
-  if (patch.length > 0) await client.patch(refOf(csv), patch, { type: 'json', signal });
+  const add = async (object: KubeObject | undefined, ...toSpec: (string | number)[]) => {
+    const keys = [...toSpec, 'template', 'spec', 'imagePullSecrets'];
+    const secrets = records(dig(object, ...keys));
+    if (!object || secrets.some((secret) => secret.name === name)) return;
+    const patch = [{ op: 'add', path: `/${keys.join('/')}`, value: [...secrets, { name }] }];
+    await client.patch(refOf(object), patch, { type: 'json', signal });
+  };
+  for (const [index, deployment] of deploymentsOf(csv).entries()) {
+    await add(csv, 'spec', 'install', 'spec', 'deployments', index, 'spec');
+    await add(await client.find(named(DEPLOYMENT, deployment.name, csv.metadata.namespace)), 'spec');
+  }
 }

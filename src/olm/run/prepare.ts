@@ -12,9 +12,7 @@ import type { Run } from './record.ts';
 import { openDependencies, openSubject, type SourceOptions } from './sources.ts';
 
 /** What `olm up` and `olm upgrade` both take. */
-export interface RunOptions extends SourceOptions, ServerOptions {
-  channel?: string;
-}
+export type RunOptions = SourceOptions & ServerOptions;
 
 /** The bundles, and a cluster that can take them. */
 export interface Prepared {

@@ -55,11 +55,9 @@ async function buildImage(session: Session, project: Project, name: string, opti
     buildOperatorImage(registry, project, await stageFiles(project), { base, platforms, lock: project.lock }),
   );
   await checkTagIsFree(registry, project, name, artifact.root.digest);
-  const push = () =>
-    stage(session, "Pushing the operator's image", async () => {
-      await checkTagIsFree(registry, project, name, artifact.root.digest);
-      await pushArtifact(registry, artifact, name);
-    });
+  const push = async () => {
+    await stage(session, "Pushing the operator's image", () => pushArtifact(registry, artifact, name));
+  };
   // By its digest, or a node would keep running the image that it pulled under this tag before.
   return { image: pinReference(name, artifact.root.digest), push };
 }

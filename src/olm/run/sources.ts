@@ -2,10 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../../base/errors.ts';
-import { bundleFromFiles } from '../../bundle/read.ts';
-import { bundleFilesIn, namesImage } from '../../oci/olm-content.ts';
-import { pullImage } from '../../oci/pull.ts';
-import { pinReference } from '../../oci/reference.ts';
+import { pullBundle } from '../../bundle/pull.ts';
+import { namesImage } from '../../oci/olm-content.ts';
 import { RegistryClient } from '../../oci/registry.ts';
 import { isProject } from '../../project/sources.ts';
 import { named, SECRET } from '../kinds.ts';
@@ -20,6 +18,7 @@ export interface SourceOptions extends ProjectOptions {
   bundle?: string;
   /** Whether `bundle` is known to be a folder. */
   inFolder?: boolean;
+  channel?: string;
   /** More folders or images, which OLM installs if the bundle needs them. */
   dependencies: readonly string[];
   /** Secrets in the operator's namespace. */
@@ -44,14 +43,19 @@ export async function openSubject(session: Session, options: SourceOptions): Pro
       fix: 'Leave them out, or run the command in a project without naming a bundle.',
     });
   }
-  return {
-    ...(options.inFolder ? { bundle: readAnyBundle(bundle) } : await openOffer(session, bundle, options)),
-    repository,
-  };
+  const inFolder = options.inFolder || !namesImage(bundle);
+  const offer = inFolder
+    ? { bundle: readAnyBundle(bundle, options.channel) }
+    : await pullOffer(session, bundle, options);
+  return { ...offer, repository };
 }
 
 export async function openDependencies(session: Session, subject: Subject, options: SourceOptions): Promise<Offer[]> {
-  const offers = await Promise.all(options.dependencies.map((source) => openOffer(session, source, options)));
+  const offers = await Promise.all(
+    options.dependencies.map(async (source): Promise<Offer> =>
+      namesImage(source) ? pullOffer(session, source, options) : { bundle: readAnyBundle(source) },
+    ),
+  );
   const packages = [subject, ...offers].map(({ bundle }) => bundle.packageName);
   const repeated = packages.find((name, index) => packages.indexOf(name) < index);
   if (!repeated) return offers;
@@ -62,14 +66,12 @@ export async function openDependencies(session: Session, subject: Subject, optio
   });
 }
 
-async function openOffer(session: Session, source: string, options: SourceOptions): Promise<Offer> {
-  if (!namesImage(source)) return { bundle: readAnyBundle(source) };
+function pullOffer(session: Session, source: string, options: SourceOptions): Promise<Offer> {
   return stage(session, `Pulling ${source}`, () =>
     withClusterSecrets(session, options, async (registry) => {
-      const image = await pullImage(registry, source);
-      const bundle = bundleFromFiles(await bundleFilesIn(image), source);
+      const { bundle, pinned } = await pullBundle(registry, source);
       // OLM keeps what it has unpacked by the image's name, so a tag could give it stale content.
-      return { bundle, image: pinReference(source, image.manifest.digest) };
+      return { bundle, image: pinned };
     }),
   );
 }
