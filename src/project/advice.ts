@@ -9,6 +9,7 @@ import type { Project } from './load.ts';
 /** What works, but is probably not what the author wants. */
 export function adviceOn(project: Project): string[] {
   return [
+    ...project.compilerWarnings,
     ...[...project.charts.values()].flatMap(({ analysis }) => analysis.warnings),
     ...tightMemory(project),
     ...idleRemovals(project),

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { basename, join, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { build, type BuildFailure, type BuildOptions, type Plugin } from 'esbuild';
+import { build, type BuildFailure, type BuildOptions, type Message, type Plugin } from 'esbuild';
 import { messageOf, UserError } from '../base/errors.ts';
 import { dig } from '../base/json.ts';
 import { packageRoot } from '../base/package.ts';
@@ -14,19 +14,28 @@ export const DEFINITION_FILE = 'operator.ts';
 const REQUIRE_BANNER =
   "import{createRequire as __operator_require}from'node:module';const require=__operator_require(import.meta.url);";
 
-/** Runs `operator.ts`. Gives its default export, unchecked, and the project's files that it is made of. */
-export async function importDefinition(folder: string): Promise<{ definition: unknown; sources: string[] }> {
+export interface ImportedDefinition {
+  /** The default export, unchecked. */
+  definition: unknown;
+  /** The project's files that it is made of. */
+  sources: string[];
+  /** The compiler's, such as of a field that is given twice. */
+  warnings: string[];
+}
+
+/** Compiles and runs `operator.ts`. */
+export async function importDefinition(folder: string): Promise<ImportedDefinition> {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'opwright-load-')));
   const outfile = join(scratch, 'definition.mjs');
   try {
-    const { code, inputs } = await compile(folder, 'import', {
+    const { code, inputs, warnings } = await compile(folder, 'import', {
       entryPoints: [DEFINITION_FILE],
       outfile,
       sourcemap: 'inline',
     });
     writeFileSync(outfile, code);
     const sources = inputs.filter((path) => !path.includes('node_modules/')).map((path) => resolve(folder, path));
-    return { definition: dig({ ...(await run(outfile, folder)) }, 'default'), sources };
+    return { definition: dig({ ...(await run(outfile, folder)) }, 'default'), sources, warnings };
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
@@ -57,7 +66,7 @@ export async function compileOperator(folder: string): Promise<{ code: string; i
 
 async function compile(folder: string, libraries: 'import' | 'bundle', options: BuildOptions) {
   try {
-    const { outputFiles, metafile } = await build({
+    const { outputFiles, metafile, warnings } = await build({
       ...options,
       absWorkingDir: realpathSync(folder),
       bundle: true,
@@ -72,15 +81,14 @@ async function compile(folder: string, libraries: 'import' | 'bundle', options: 
       write: false,
       metafile: true,
     });
-    return { code: outputFiles[0]?.text ?? '', inputs: Object.keys(metafile.inputs) };
+    return { code: outputFiles[0]?.text ?? '', inputs: Object.keys(metafile.inputs), warnings: warnings.map(located) };
   } catch (cause) {
     const [first] = (cause as Partial<BuildFailure>).errors ?? [];
     if (!first) throw cause;
-    const { location, text } = first;
     throw new UserError({
       code: 'project/does-not-compile',
-      message: `${location ? `${location.file}:${location.line}:${location.column + 1}` : DEFINITION_FILE}: ${text}`,
-      fix: text.startsWith('Could not resolve')
+      message: located(first),
+      fix: first.text.startsWith('Could not resolve')
         ? 'Correct the import, or run `npm install` if it names a package.'
         : 'Correct the code there.',
       cause,
@@ -115,6 +123,10 @@ function ownLibraries(mode: 'import' | 'bundle'): Plugin {
       });
     },
   };
+}
+
+function located({ location, text }: Message): string {
+  return `${location ? `${location.file}:${location.line}:${location.column + 1}` : DEFINITION_FILE}: ${text}`;
 }
 
 function distFile(name: string): string {

@@ -83,6 +83,13 @@ test('advises on a tight memory limit, an idle removal and a sample of a mistype
   ]);
 });
 
+test('advises on a field that is given twice, of which the first is lost', async () => {
+  const twice = webDefinition().replace("name: 'web',", "name: 'web', name: 'shop',");
+  expect((await readSources(scratch({ ...webProject(), 'operator.ts': twice }))).compilerWarnings).toEqual([
+    expect.stringMatching(/^operator\.ts:4:\d+: Duplicate key "name"/),
+  ]);
+});
+
 describe('B6 (c): the release record', () => {
   const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(900_000));
   const load = (files) => loadProject(scratch({ ...webProject(), ...webChart('chart', files) }));

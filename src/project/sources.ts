@@ -29,6 +29,7 @@ export interface ProjectSources extends Omit<Operator, 'apis'> {
   lock: Lock;
   /** `operator.ts` and the project's files that it imports. */
   modules: string[];
+  compilerWarnings: string[];
 }
 
 export function isProject(folder: string): boolean {
@@ -45,7 +46,7 @@ export async function readSources(path: string): Promise<ProjectSources> {
     });
   }
   const version = readVersion(folder);
-  const { definition, sources } = await importDefinition(folder);
+  const { definition, sources, warnings } = await importDefinition(folder);
   const config = checkDefinition(definition, DEFINITION_FILE);
   const { icon } = config.listing ?? {};
   return {
@@ -54,6 +55,7 @@ export async function readSources(path: string): Promise<ProjectSources> {
     version,
     lock: readLock(folder),
     modules: sources,
+    compilerWarnings: warnings,
     samples: existsSync(join(folder, SAMPLES_FOLDER)) ? readObjects([join(folder, SAMPLES_FOLDER)]) : [],
     extraManifests: withoutRepeats(readObjects((config.bundle?.manifests ?? []).map((each) => resolve(folder, each)))),
     icon: icon === undefined ? undefined : readIcon(resolve(folder, icon)),

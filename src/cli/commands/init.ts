@@ -33,6 +33,7 @@ export function define(command: Command): void {
     .option('--helm-chart <chart>', 'folder, archive, URL, oci:// reference, or a name in --helm-chart-repo')
     .option('--helm-chart-repo <url>', "the chart's repository")
     .option('--helm-chart-version <version>', "the chart's version (default: the newest)")
+    .option('--insecure-registry', 'reach an oci:// chart over plain HTTP')
     .option(
       '--values <file>',
       'values that the chart needs or that reach further; each file becomes a sample',

@@ -17,7 +17,8 @@ import type { InitRequest } from './template.ts';
 /** The chart that the flags name. Without one, as in operator-sdk, Helm's starter chart under the kind's name. */
 export async function requestedChart(request: InitRequest): Promise<SourcedChart> {
   const { helmChart: name, helmChartRepo: repository, helmChartVersion: version, kind, progress, signal } = request;
-  if (name) return openChart({ name, repository, version }, { progress, signal });
+  if (name)
+    return openChart({ name, repository, version }, { insecureRegistry: request.insecureRegistry, progress, signal });
   if (!kind || repository || version) {
     throw new UserError({
       code: 'usage/missing-flag',

@@ -92,8 +92,10 @@ function packageManifest({ name, version, scripts, devDependencies }: Draft) {
       start: 'opwright run --sandbox',
       check: 'tsc && opwright bundle --check',
       ...scripts,
-      // `npm version` commits the bundle of the new version with it, so that the tag passes the check.
-      version: 'opwright bundle && (git add bundle || true)',
+      // `npm version` commits the bundle of the new version with it, so that the tag passes the check. It must
+      // also work before `npm install` and outside git.
+      version: 'opwright bundle && git add bundle || true',
+      // Keeps node_modules out of git with no file of its own, and with no edit of a .gitignore that is there.
       postinstall: "echo '*' > node_modules/.gitignore",
     },
     devDependencies: {

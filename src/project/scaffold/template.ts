@@ -14,6 +14,7 @@ export interface InitRequest {
   helmChart?: string;
   helmChartRepo?: string;
   helmChartVersion?: string;
+  insecureRegistry?: boolean;
   values?: string[];
   fromOperatorSdk?: string;
   progress: Progress;
