@@ -47,9 +47,10 @@ function plain(
     if (Math.abs(Number(result[bound])) >= Number.MAX_SAFE_INTEGER) delete result[bound];
   }
   if (typeof format === 'string' && FORMATS.test(format)) result.format = format;
-  if (typeof pattern === 'string') {
+  // The pattern that comes with a format changes with the schema library, and OLM v1 refuses a changed pattern.
+  if (typeof pattern === 'string' && (!result.format || result.format === 'password')) {
     if (isRe2(pattern)) result.pattern = pattern;
-    else if (!result.format) onLoss(path, 'its pattern, which is not RE2');
+    else onLoss(path, 'its pattern, which is not RE2');
   }
   if (node.type === 'array') result.items = convert(items, '[]');
   if (node.type !== 'object') return result;

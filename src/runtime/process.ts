@@ -71,7 +71,7 @@ async function control(operator: Operator, runtime: Runtime): Promise<void> {
     try {
       await Promise.all(controllers.map((controller) => controller.start()));
       const apis = controllers.map(({ resources }) => resources);
-      if (options.olmCondition) void reportUpgradeable(runtime, options.olmCondition, apis);
+      if (options.olmCondition) reportUpgradeable(runtime, options.olmCondition, apis);
       log.info('operator started', {
         version: operator.version,
         watching: options.namespaces.join(',') || 'all namespaces',

@@ -1,6 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import { dig, records } from '../base/json.ts';
-import { sleep, timestamp } from '../base/time.ts';
+import { timestamp } from '../base/time.ts';
 import { describe, refOf } from '../kube/objects.ts';
 import { conditionOf } from '../kube/readiness.ts';
 import { parseBoolean, PAUSED_ANNOTATION } from './names.ts';
@@ -10,7 +10,7 @@ import type { Runtime } from './runtime.ts';
 
 /** A change that takes longer is stuck, and the next version of the operator may be its cure. */
 const HOLD_AT_MOST_MS = 600_000;
-const LOOK_EVERY_MS = 1000;
+const [LOOK_EVERY_MS, RETRY_MS] = [1000, 15_000];
 
 /** Whether work on a resource has begun, or is due, and has neither succeeded nor failed. */
 function isChanging(resource: Managed): boolean {
@@ -23,7 +23,7 @@ function isChanging(resource: Managed): boolean {
 }
 
 /** Tells OLM, through the OperatorCondition of this name, to hold upgrades back while a change is under way. */
-export async function reportUpgradeable(runtime: Runtime, name: string, apis: readonly Resources[]): Promise<void> {
+export function reportUpgradeable(runtime: Runtime, name: string, apis: readonly Resources[]): void {
   const { log, signal } = runtime;
   const changing = new Map<string, { resource: Managed; since: number }>();
   const note = (resource: Managed | undefined, before?: Managed) => {
@@ -39,17 +39,19 @@ export async function reportUpgradeable(runtime: Runtime, name: string, apis: re
   }
 
   let reported: boolean | undefined;
-  for (let said = ''; !signal.aborted; await sleep(LOOK_EVERY_MS * (said ? 30 : 1), signal).catch(() => {})) {
+  let said = '';
+  const look = async () => {
     const busy = [...changing.values()].find(({ since }) => Date.now() - since < HOLD_AT_MOST_MS)?.resource;
-    if (reported === !busy) continue;
     try {
-      await writeCondition(runtime, name, busy);
+      if (reported !== !busy) await writeCondition(runtime, name, busy);
       [reported, said] = [!busy, ''];
     } catch (error) {
       if (messageOf(error) !== said && !signal.aborted) log.warn(`cannot report to OLM: ${messageOf(error)}`);
       said = messageOf(error);
     }
-  }
+    if (!signal.aborted) setTimeout(() => void look(), said ? RETRY_MS : LOOK_EVERY_MS);
+  };
+  void look();
 }
 
 async function writeCondition({ client, namespace, signal }: Runtime, name: string, busy?: Managed): Promise<void> {

@@ -1,7 +1,9 @@
 import { helmTemplate } from './helm-template.ts';
 import type { Template } from './template.ts';
+import { typescriptTemplate } from './typescript-template.ts';
 
 /** By the name that `init --template` takes. */
 export const TEMPLATES = {
   helm: helmTemplate,
+  typescript: typescriptTemplate,
 } satisfies Record<string, Template>;

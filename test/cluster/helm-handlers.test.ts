@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { conditionOf } from '../../src/kube/readiness.ts';
+import { cluster, runOperator } from '../support/cluster-operator.ts';
+import { eventually, freshNamespace } from '../support/cluster.ts';
+
+test('a Helm API runs its handlers before and after its release, and before its uninstall', async () => {
+  const namespace = await freshNamespace('hooks');
+  await runOperator('test/fixtures/typed-hooks', { watch: [namespace] });
+  const named = (kind, name, apiVersion = 'v1') => ({ apiVersion, kind, metadata: { name, namespace } });
+  const [fromChart, copy] = [named('ConfigMap', 'web'), named('ConfigMap', 'copy')];
+  const web = await cluster.apply(named('Hooked', 'web', 'hooks.example.com/v1'));
+  const waitsFor = (reason) => cluster.waitFor(web, (now) => conditionOf(now, 'Ready')?.reason === reason);
+
+  await waitsFor('SecretMissing');
+  expect(await cluster.get(fromChart)).toBeUndefined();
+  const licence = await cluster.apply(named('Secret', 'licence'));
+  expect((await cluster.waitFor(web)).metadata.finalizers).toEqual(['opwright.dev/finalizer']);
+  expect((await cluster.get(copy)).data).toEqual({ text: 'hello' });
+
+  await cluster.waitFor(await cluster.patch(web, { spec: { text: 'quiet' } }));
+  await eventually(async () => expect(await cluster.get(copy)).toBeUndefined());
+
+  const deleted = cluster.delete(web);
+  await waitsFor('Licensed');
+  expect((await cluster.get(fromChart)).data).toEqual({ text: 'quiet' });
+  await cluster.delete(licence);
+  await deleted;
+  expect(await cluster.get(fromChart)).toBeUndefined();
+});
