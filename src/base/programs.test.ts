@@ -100,8 +100,8 @@ test.each([
 
 test('micromamba comes before the makers, and installs a package once for all its programs', async () => {
   const { root, requests } = await machine({
-    'first/micromamba': `echo "$@" >> "$0.log"; mkdir -p "$5/bin"
-      for name in kube-apiserver kube-controller-manager; do cp "$0" "$5/bin/$name"; done`,
+    'first/micromamba': `echo "$@" >> "$0.log"; mkdir -p "$4/bin"
+      for name in kube-apiserver kube-controller-manager; do cp "$0" "$4/bin/$name"; done`,
   });
   await Promise.all([findProgram('kube-apiserver'), findProgram('kube-controller-manager')]);
   expect(readFileSync(join(root, 'first/micromamba.log'), 'utf8')).toMatch(

@@ -28,7 +28,7 @@ import {
   nodeImage,
 } from '../support/live.ts';
 import { lacks, sharedPath } from '../support/optional.ts';
-import { selfSign } from '../support/registry.ts';
+import { writeCertificate } from '../support/registry.ts';
 
 const CATALOGD = join(process.env.OPWRIGHT_LIVE_OLM_PROGRAMS ?? '', 'catalogd');
 const V1_CRDS = sharedPath('olm/v1-crds.yaml');
@@ -112,7 +112,7 @@ async function startCatalogd(namespace: string) {
     'etc/containers/registries.conf': `[[registry]]\nlocation = "${INNER_REGISTRY}"\ninsecure = true\n`,
   });
   chmodSync(root, 0o755);
-  selfSign(join(root, 'tls.crt'), join(root, 'tls.key'));
+  writeCertificate(root);
   const image = await nodeImage(`${liveRegistry}/catalogd:live`, '--from', root, '--with', `${CATALOGD}:/bin/catalogd`);
   await kubectl(
     'create',

@@ -1,10 +1,11 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { sign, X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { issueCertificate } from '../../src/base/certificate.ts';
 import { exec } from '../../src/base/exec.ts';
 import { packageRoot } from '../../src/base/package.ts';
 import { writeFiles } from './cli.ts';
@@ -36,11 +37,10 @@ export function dockerLogin(host: string, password = LOGIN.password) {
   return JSON.stringify({ auths: { [host]: { auth: btoa(`${LOGIN.username}:${password}`) } } });
 }
 
-/** Writes a certificate for 127.0.0.1 and registry.test that is its own authority, and its key. */
-export function selfSign(certificate: string, key: string) {
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=registry.test -addext';
-  const names = 'subjectAltName=IP:127.0.0.1,DNS:registry.test';
-  execFileSync('openssl', [...request.split(' '), names, '-out', certificate, '-keyout', key], { stdio: 'ignore' });
+/** Writes tls.crt, which is its own authority for 127.0.0.1 and registry.test, and tls.key. */
+export function writeCertificate(folder: string) {
+  const { cert, key } = issueCertificate(['127.0.0.1', 'registry.test'], new Date(Date.now() + 86_400_000));
+  writeFiles(folder, { 'tls.crt': cert, 'tls.key': key });
 }
 
 export type TestRegistry = Awaited<ReturnType<typeof startRegistry>>;
@@ -50,7 +50,7 @@ export async function startRegistry(options: { auth?: 'basic' | 'bearer'; tls?: 
   const folder = mkdtempSync(join(tmpdir(), 'opwright-registry-'));
   const { auth, tls, storage = join(folder, 'data') } = options;
   const [certificate, key] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
-  if (tls || auth === 'bearer') selfSign(certificate, key);
+  writeCertificate(folder);
   const tokens = auth === 'bearer' ? createServer(tokenService(certificate, key)).listen(0, '127.0.0.1') : undefined;
   if (tokens) await once(tokens, 'listening');
   const token = {

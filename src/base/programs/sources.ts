@@ -50,7 +50,7 @@ async function fromConda(micromamba: string, { name, build, folder, signal }: Jo
   const spec = `${conda.name}${conda.range ?? `==${build.version}`}`;
   const { code, stderr } = await exec(
     micromamba,
-    ['create', '--yes', '--quiet', ...place, '--override-channels', '--channel', 'conda-forge', spec],
+    ['create', '--yes', ...place, '--override-channels', '--channel', 'conda-forge', spec],
     { signal, env: { ...process.env, MAMBA_REGISTER_ENVS: 'false' } },
   );
   if (code !== 0) throw new Error(`micromamba failed: ${stderr.trim().split('\n').slice(-3).join(' ').slice(-400)}`);
