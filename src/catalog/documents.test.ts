@@ -56,6 +56,7 @@ test.each([
 test.each([
   { name: 'bad YAML in a later document', text: 'a: 1\n---\nb: 1\n c: 2\n', line: 4 },
   { name: 'bad JSON in a later value', text: '{}\n{\n"a": 1,,\n}', line: 3 },
+  { name: 'documents that only CR separates', text: 'a: 1\r---\rb: 2\r', line: 1 },
   { name: 'YAML after JSON', text: '{}\n---\na: 1\n', line: 2 },
 ])('gives the line of $name', ({ text, line }) => {
   expect(parseCatalogText(text).problems.map((problem) => problem.line)).toEqual([line]);

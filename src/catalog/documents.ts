@@ -1,5 +1,5 @@
-import { messageOf, UserError } from '../base/errors.ts';
-import { parseYaml } from '../base/yaml.ts';
+import { messageOf } from '../base/errors.ts';
+import { parseYamlDocuments, YamlError } from '../base/yaml.ts';
 
 /** One document of a catalog file, not yet checked in any way. */
 export interface CatalogDocument {
@@ -24,6 +24,9 @@ export interface ParsedCatalogFile {
   /** Why some of the text gave no document. */
   problems: CatalogProblem[];
 }
+
+const HIDDEN_DOCUMENT =
+  'A second document follows this one, but opm sees only a `---` on a line that ends in LF or CRLF.';
 
 /** Splits and parses a stream as opm does: JSON values if it opens with one, YAML documents otherwise. */
 export function parseCatalogText(text: string): ParsedCatalogFile {
@@ -56,11 +59,12 @@ export function parseCatalogText(text: string): ParsedCatalogFile {
     const own = text.slice(start, end);
     const line = lineAt(start);
     try {
-      parsed.documents.push({ line, start, text: own, format: 'yaml', value: parseYaml(own, '') ?? null });
+      const [value = null, second] = parseYamlDocuments(own, '');
+      parsed.documents.push({ line, start, text: own, format: 'yaml', value });
+      if (second !== undefined) parsed.problems.push({ line, message: HIDDEN_DOCUMENT });
     } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      const [, within = '1', reason = ''] = /^(?::(\d+))?[: ]*(.*)$/s.exec(error.message) ?? [];
-      parsed.problems.push(jsonProblem ?? { line: line + Number(within) - 1, message: `Invalid YAML: ${reason}` });
+      if (!(error instanceof YamlError)) throw error;
+      parsed.problems.push(jsonProblem ?? { line: line + error.line - 1, message: `Invalid YAML: ${error.reason}.` });
       if (jsonProblem) break;
     }
   }

@@ -17,7 +17,9 @@ function add(files, version, { image = `registry.example/bundle:${version}`, ...
   const catalog = loadCatalog(new Map(Object.entries(files)), 'catalog', () => true);
   const bundle = bundleOf(version);
   const addition = { bundle, image, channels: ['stable'], entry: declaredEntry(bundle) };
-  return Object.fromEntries(editCatalog(catalog, [addBundles(catalog.packages.get('etcd'), [addition], options)]));
+  return Object.fromEntries(
+    editCatalog(catalog, [addBundles(catalog.packages.get('etcd'), [addition], options)], (file) => file in files),
+  );
 }
 const stream = (...blobs) => blobs.map((blob) => JSON.stringify(blob, null, 2)).join('\n');
 const valuesIn = (text) => parseCatalogText(text).documents.map(({ value }) => value);
@@ -68,6 +70,11 @@ test('adding a bundle again changes nothing, and another of its name is refused 
   expect(
     valuesIn(add(files, '1.0.0', { image: 'registry.example/other:1', overwrite: true })['all.json'])[2].image,
   ).toBe('registry.example/other:1');
+});
+
+test('a new package does not take the file of another', () => {
+  const files = { 'etcd/catalog.json': stream({ ...PACKAGE, name: 'etcd-backup' }) };
+  expect(Object.keys(add(files, '1.0.0'))).toEqual(['etcd/catalog-2.json']);
 });
 
 test('a new bundle has inline objects if all others of its package have', () => {

@@ -14,7 +14,11 @@ const same = (a: unknown, b: unknown) => a === b || canonicalJson(a ?? null) ===
  * The new text of the files that must change for a catalog to hold these packages. Documents stay in their files, and
  * those that do not change keep every byte. A new one goes to the file that has others of its kind.
  */
-export function editCatalog(catalog: LoadedCatalog, packages: readonly CatalogPackage[]): Map<string, string> {
+export function editCatalog(
+  catalog: LoadedCatalog,
+  packages: readonly CatalogPackage[],
+  exists: (file: string) => boolean,
+): Map<string, string> {
   const pending = new Map(packages.flatMap(blobsOf).map((blob) => [keyOf(blob), blob]));
   const texts = new Map<string, string>();
   for (const { file, text, documents } of catalog.files) {
@@ -31,13 +35,21 @@ export function editCatalog(catalog: LoadedCatalog, packages: readonly CatalogPa
   for (const blob of pending.values()) {
     const home = homeOf(blob, catalog.files);
     const format = home?.documents[0]?.format ?? catalog.format ?? 'yaml';
-    const file = home?.file ?? `${packageOf(blob)}/catalog.${format}`;
+    const file = home?.file ?? freeName(`${packageOf(blob)}/catalog`, format, exists);
     // A separator at the very end is harmless, but with another after it, it would make an empty document.
     const text = (texts.get(file) ?? home?.text ?? '').replace(/(?<=\n)---\s*$/, '');
     const gap = text === '' || text.endsWith('\n') ? '' : '\n';
     texts.set(file, text + withLineEndsOf(home?.text ?? '', gap + formatBlobs([blob], format)));
   }
   return texts;
+}
+
+/** The usual name may be that of a file with other packages, or of one that `.indexignore` hides. */
+function freeName(stem: string, format: string, exists: (file: string) => boolean): string {
+  for (let count = 1; ; count++) {
+    const file = `${stem}${count > 1 ? `-${count}` : ''}.${format}`;
+    if (!exists(file)) return file;
+  }
 }
 
 function homeOf(blob: CatalogBlob, files: readonly CatalogFile[]): CatalogFile | undefined {

@@ -114,6 +114,11 @@ async function publishEarlier(registry: RegistryClient, repository: string, earl
     const { version, record } = release;
     const pushed = record.bundleImage ? release : await findPushed(registry, repository, release);
     const { operator } = imageNames(repository, version);
+    if (record.bundleImage && record.build && record.build.repository !== repository) {
+      registry.progress.warn(
+        `Version ${version} stays in ${record.build.repository}, so customers must reach that too.`,
+      );
+    }
     if (pushed) releases.push(pushed);
     else if (!record.build || (record.build.repository === repository && (await publishedDigest(registry, operator)))) {
       const upload = await bundleUpload(repository, release);

@@ -10,7 +10,7 @@ import { publishedDigest } from '../../oci/push.ts';
 import { pinReference } from '../../oci/reference.ts';
 import type { RegistryClient } from '../../oci/registry.ts';
 import { imageNames, nameOf } from './catalog.ts';
-import { byVersion, createRelease, type Release, releasePath } from './store.ts';
+import { byVersion, createRelease, isBundleFile, type Release, releasePath } from './store.ts';
 
 /** The package as customers see it now, if its catalog has been published. */
 export async function publishedPackage(
@@ -51,7 +51,8 @@ export async function withPublished(
 }
 
 async function fetchBack(client: RegistryClient, blob: Pick<BundleBlob, 'image'>, local?: Release): Promise<Release> {
-  const files = await bundleFilesIn(await pullImage(client, blob.image));
+  const installers = [...(local?.files ?? [])].filter(([path]) => !isBundleFile(path) && local?.record.files[path]);
+  const files = new Map([...installers, ...(await bundleFilesIn(await pullImage(client, blob.image)))]);
   const fetched = createRelease(files, blob.image, { bundleImage: blob.image, channels: local?.record.channels ?? {} });
   if (local && contentOf(local) === contentOf(fetched))
     return { ...local, record: { ...local.record, bundleImage: blob.image } };

@@ -66,6 +66,14 @@ export function checksumsOf(files: Files): Record<string, string> {
 export function createRelease(files: Files, label: string, record: Partial<ReleaseRecord> = {}): Release {
   const bundle = bundleFromFiles(new Map([...files].filter(([path]) => isBundleFile(path))), label);
   const { version, replaces } = bundle.csv.spec;
+  // The version becomes the name of a folder.
+  if (!parseVersion(version)) {
+    throw new UserError({
+      code: 'release/no-version',
+      message: `The CSV in ${label} has no semantic version.`,
+      fix: 'A release needs one, such as 1.2.0, as its spec.version.',
+    });
+  }
   const channels = Object.fromEntries(bundle.channels.map((name) => [name, { replaces: replaces || undefined }]));
   return { version, bundle, files, record: { channels, files: checksumsOf(files), ...record } };
 }

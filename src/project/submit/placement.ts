@@ -61,6 +61,7 @@ export function releaseConfig(
   candidate: Candidate,
   mappings: readonly CatalogMapping[],
   packageFolder: string,
+  others: readonly Bundle[],
 ): unknown {
   const { bundle, channels, openShiftVersions } = candidate;
   const suitable = mappings.filter((mapping) =>
@@ -80,14 +81,20 @@ export function releaseConfig(
   const items = suitable.flatMap(({ template_name, type }): object[] => {
     if (type === 'olm.semver') return [{ template_name, channels: [...new Set(ordered.map(semverChannel))] }];
     const path = join(packageFolder, 'catalog-templates', template_name);
-    const blobs = records(dig(existsSync(path) ? readYaml(path) : undefined, 'entries'));
+    const blobs = existsSync(path) ? records(dig(readYaml(path), 'entries')) : undefined;
     return ordered.map((channel) => {
-      const listed = blobs.find(({ schema, name }) => schema === 'olm.channel' && name === channel)?.entries;
-      const entries = records(listed) as unknown as ChannelEntry[];
+      const listed = blobs?.find(({ schema, name }) => schema === 'olm.channel' && name === channel)?.entries;
+      // The pipeline makes the template in a pull request of its own, which the checkout may not have yet.
+      const entries = blobs ? (records(listed) as unknown as ChannelEntry[]) : chainOf(others, channel);
       return { template_name, channels: [channel], ...edgesInTemplate(bundle, channel, entries) };
     });
   });
   return { catalog_templates: items };
+}
+
+function chainOf(bundles: readonly Bundle[], channel: string): ChannelEntry[] {
+  const names = bundles.filter(({ channels }) => channels.includes(channel)).map(nameOf);
+  return names.map((name, index) => ({ name, replaces: names[index - 1] }));
 }
 
 /** The pipeline only appends an entry, so that entry alone must keep the channel whole. */

@@ -62,6 +62,13 @@ test('a patch to an older line needs a channel of its own in replaces-mode', () 
   });
 });
 
+test('before the pipeline has made the template, release-config.yaml follows the merged bundles', () => {
+  const { files } = planSubmission(release('1.1.0'), scratch({ ...OPENSHIFT, ...merged('1.0.0') }), { mode: 'fbc' });
+  expect(parseYaml(files.get('release-config.yaml'), '').catalog_templates).toEqual([
+    { template_name: 'basic.yaml', channels: ['stable'], replaces: 'etcd.v1.0.0' },
+  ]);
+});
+
 test('for OpenShift, minKubeVersion gives the versions and so the catalogs of a new package', () => {
   const submission = planSubmission(release('1.0.0', { spec: { minKubeVersion: '1.25.0' } }), scratch(OPENSHIFT), {
     mode: 'fbc',

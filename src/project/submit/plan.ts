@@ -71,7 +71,7 @@ export function planSubmission(release: Release, checkout: string, options: Subm
   const bundleFiles = adapt(candidate, edges, others);
   const files = new Map(bundleFiles);
   if (mode === 'fbc')
-    files.set('release-config.yaml', toYaml(releaseConfig(candidate, ci.fbc?.catalog_mapping ?? [], folder)));
+    files.set('release-config.yaml', toYaml(releaseConfig(candidate, ci.fbc?.catalog_mapping ?? [], folder, others)));
   const target = join(folder, version);
   if (!options.overwrite) refuseChange(target, files);
   return { hub, mode, folder, ci, isNew: !known.ci, bundle: bundleFromFiles(bundleFiles, target), files, others };

@@ -74,7 +74,7 @@ async function add(inputs: string[], flags: AddFlags): Promise<void> {
     const [first, ...rest] = additions.filter(({ bundle }) => bundle.packageName === name);
     return first ? [addBundles(catalog.packages.get(name), [first, ...rest], flags)] : [];
   });
-  const texts = editCatalog(catalog, packages);
+  const texts = editCatalog(catalog, packages, (file) => existsSync(join(folder, file)));
   refuseNewErrors(folder, new Map(catalog.files.map(({ file, text }) => [file, text])), texts);
   if (additions.some(({ image }) => !image)) {
     terminal.warn("Without --image, a bundle's objects go into the catalog itself. Only OLM v0 installs from that.");
