@@ -1,4 +1,4 @@
-export { helmApi, type HelmApiConfig } from './definition/helm-api.ts';
+export { helmApi, type HelmApiConfig, type ValuesContext } from './definition/helm-api.ts';
 export { defineOperator, type OperatorConfig } from './definition/operator.ts';
 export type { Context, ReadContext, Resource, WriteContext } from './definition/context.ts';
 export { type Kind, kinds, manifest } from './definition/kinds.ts';

@@ -1,4 +1,5 @@
 import { helmTemplate } from './helm-template.ts';
+import { installerTemplate } from './installer-template.ts';
 import type { Template } from './template.ts';
 import { typescriptTemplate } from './typescript-template.ts';
 
@@ -6,4 +7,5 @@ import { typescriptTemplate } from './typescript-template.ts';
 export const TEMPLATES = {
   helm: helmTemplate,
   typescript: typescriptTemplate,
+  installer: installerTemplate,
 } satisfies Record<string, Template>;
