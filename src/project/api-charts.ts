@@ -1,4 +1,4 @@
-import { isRecord } from '../base/json.ts';
+import { isRecord, type JsonObject, mergeDeep } from '../base/json.ts';
 import { type AnalysisOptions, analyzeChart, type ChartAnalysis } from '../chart/analyze.ts';
 import { type ChartSource, openChart, satisfies, type SourcedChart } from '../chart/source.ts';
 import { baseValuesOf, type HelmApi, type HelmApiConfig } from '../definition/helm-api.ts';
@@ -7,6 +7,7 @@ import type { ChartNeeds } from '../generate/apis/helm.ts';
 import { groupOf, isKubeObject, type KubeObject } from '../kube/objects.ts';
 import type { Progress } from '../base/progress.ts';
 import { curatedInputs } from './curated-values.ts';
+import { knownOverrides, overrideVariables } from './known-overrides.ts';
 import type { LockedChart } from './lock.ts';
 import { checkRecordSize } from './record-size.ts';
 import { releasedSpecSchema } from './released-schema.ts';
@@ -30,9 +31,10 @@ export interface ChartOptions {
 export async function openApiCharts(sources: ProjectSources, options: ChartOptions): Promise<Map<string, ApiChart>> {
   const { progress, signal } = options;
   const charts = new Map<string, ApiChart>();
-  const images = new Map<string, string>();
-  for (const api of sources.config.apis) {
-    if (api.type !== 'helm') continue;
+  const apis = sources.config.apis.filter((api) => api.type === 'helm');
+  // A variable in an override may hold only part of a reference, so no image of a chart may come to be replaced by it.
+  const images = new Map(apis.flatMap((api) => [...overrideVariables(api, sources.config)]));
+  for (const api of apis) {
     const crdName = crdNameOf(api);
     const source = sourceOf(api, sources.lock.charts?.[crdName]);
     const chart = options.charts?.get(crdName) ?? (await openChart(source, { cwd: sources.folder, progress, signal }));
@@ -40,7 +42,7 @@ export async function openApiCharts(sources: ProjectSources, options: ChartOptio
     const analysis = await analyzeChart(chart, {
       ...(typeof api.values === 'function'
         ? await curatedInputs(api, api.values, sources)
-        : analysisInputs(api, sources.samples)),
+        : analysisInputs(api, sources.samples, await knownOverrides(api, sources.config))),
       allow: api.allow ?? {},
       released,
       signal,
@@ -63,13 +65,20 @@ export async function openApiCharts(sources: ProjectSources, options: ChartOptio
 }
 
 /** What the definition and the samples tell about the values that an API's chart will get. */
-export function analysisInputs(api: HelmApiConfig, samples: readonly KubeObject[]): AnalysisOptions {
+export function analysisInputs(
+  api: HelmApiConfig,
+  samples: readonly KubeObject[],
+  overrides?: JsonObject,
+): AnalysisOptions {
   return {
-    values: baseValuesOf(api),
+    values: mergeDeep(baseValuesOf(api), overrides),
     overridden: Object.keys(api.overrideValues ?? {}),
     samples: samples
       .filter(({ apiVersion, kind }) => kind === api.kind && groupOf(apiVersion) === api.group)
-      .map(({ metadata, spec }) => ({ name: `the sample ${metadata.name}`, values: isRecord(spec) ? spec : {} })),
+      .map(({ metadata, spec }) => ({
+        name: `the sample ${metadata.name}`,
+        values: mergeDeep(isRecord(spec) ? spec : {}, overrides),
+      })),
   };
 }
 

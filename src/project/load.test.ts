@@ -90,13 +90,27 @@ test('advises on a field that is given twice, of which the first is lost', async
   ]);
 });
 
+test('overrides that operator.ts settles take part in rendering, and keep their variable to themselves', async () => {
+  const template = webChart()['chart/templates/web.yaml'].replace(
+    '.Values.image',
+    'required "no image" .Values.image | printf "%s:2"',
+  );
+  const project = await loadProject(
+    scratch({
+      ...webProject({ relatedImages: { WEB: 'example.com/web' } }, { overrideValues: { image: '$RELATED_IMAGE_WEB' } }),
+      ...webChart('chart', { 'values.yaml': 'replicaCount: 1\nimage: ""\n', 'templates/web.yaml': template }),
+    }),
+  );
+  expect(project.apis[0].images).toEqual({ RELATED_IMAGE_WEB_WEB: 'example.com/web:2' });
+});
+
 describe('B6 (c): the release record', () => {
   const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(900_000));
   const load = (files) => loadProject(scratch({ ...webProject(), ...webChart('chart', files) }));
 
   test('fails with its size, the limit and the largest files if it passes 1 MiB', async () => {
     await expect(load({ 'docs/tour.gif': noise })).rejects.toThrow(
-      /about 1\.2 MiB.*at most 1 MiB.*docs\/tour\.gif \(1\.1 MiB\)/,
+      /about 1\.2 MiB.*more than the 1 MiB.*docs\/tour\.gif \(1\.1 MiB\)/,
     );
   });
 

@@ -94,9 +94,11 @@ export function readObjects(paths: readonly string[]): KubeObject[] {
     parseYamlDocuments(readText(file), file).flatMap((document, index) => {
       const items = dig(document, 'kind') === 'List' ? dig(document, 'items') : [document];
       if (Array.isArray(items) && items.every(isKubeObject)) return items;
+      const lacking =
+        ['apiVersion', 'kind'].find((field) => typeof dig(document, field) !== 'string') ?? 'metadata.name';
       throw new UserError({
         code: 'project/not-an-object',
-        message: `Document ${index + 1} of ${file} is not a Kubernetes object.`,
+        message: `Document ${index + 1} of ${file} is not a Kubernetes object: it has no ${lacking}.`,
         fix: 'Give it apiVersion, kind and metadata.name, or move the file elsewhere.',
       });
     }),

@@ -3,6 +3,7 @@ import { dig, isRecord, type JsonObject, records } from '../../base/json.ts';
 import type { TypedValue } from '../../bundle/bundle.ts';
 import { ICON_TYPES } from '../sources.ts';
 import type { OldProject } from './old-project.ts';
+import { withoutEmpty } from './tidy.ts';
 
 // The old CSV is taken as it is found, so these give plain objects, which the definition's own checks then judge.
 
@@ -25,7 +26,7 @@ export function convertListing({ csv }: OldProject): { listing: JsonObject; icon
   const apis = records(dig(spec, 'customresourcedefinitions', 'owned')).map(
     ({ kind, resources, specDescriptors, statusDescriptors }) => [
       kind,
-      { resources, specDescriptors, statusDescriptors },
+      withoutEmpty({ resources, specDescriptors, statusDescriptors }),
     ],
   );
   const listing = {
@@ -33,7 +34,7 @@ export function convertListing({ csv }: OldProject): { listing: JsonObject; icon
     summary,
     description: spec.description,
     icon: icon && `./${icon[0]}`,
-    provider: spec.provider,
+    provider: withoutEmpty(recordAt(spec, 'provider')),
     maintainers: spec.maintainers,
     links: spec.links,
     keywords: spec.keywords,
@@ -45,7 +46,7 @@ export function convertListing({ csv }: OldProject): { listing: JsonObject; icon
     suggestedNamespace,
     annotations,
     labels: recordAt(csv, 'metadata', 'labels'),
-    apis: Object.fromEntries(apis) as JsonObject,
+    apis: withoutEmpty(Object.fromEntries(apis) as JsonObject),
   };
   return { listing, icon };
 }
@@ -75,7 +76,8 @@ export function convertBundle(old: OldProject): JsonObject {
     annotations,
     dependencies: bundle?.dependencies.map(dependencyOf),
     requiredCrds: records(dig(csv, 'spec', 'customresourcedefinitions', 'required')).map(
-      ({ name, version, kind, displayName, description }) => ({ name, version, kind, displayName, description }),
+      ({ name, version, kind, displayName, description }) =>
+        withoutEmpty({ name, version, kind, displayName, description }),
     ),
     nativeApis: dig(csv, 'spec', 'nativeAPIs'),
     properties: bundle?.properties,

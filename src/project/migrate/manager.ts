@@ -6,25 +6,21 @@ import { RELATED_IMAGE } from '../../definition/defaults.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { parseQuantity } from '../../kube/quantity.ts';
 import type { Deployed } from './deployed.ts';
+import { withoutEmpty } from './tidy.ts';
 
 const AUTH_PROXY = 'kube-rbac-proxy';
 /** Flags that follow from other fields of `operator.ts`. */
 const GENERATED_FLAG =
   /^--(?:leader-elect|enable-leader-election|leader-election-id|health-probe-bind-address|watches-file|metrics-(?:addr|bind-address|secure|require-rbac))(?:=|$)/;
 
-interface Context {
-  name: string;
-  /** In MiB. */
-  memoryNeeded: number;
-  note: (message: string) => void;
-}
+type Note = (message: string) => void;
 
 /** The manager's settings. Names, selector and lease stay, so that the new pods replace the old and take turns with them. */
 export function convertManager(
   deployed: Deployed,
-  context: Context,
-): Pick<OperatorConfig, 'deployment' | 'relatedImages' | 'metrics' | 'leaseName'> {
-  const { name, note } = context;
+  name: string,
+  note: Note,
+): Pick<OperatorConfig, 'relatedImages' | 'metrics' | 'leaseName'> & { deployment: DeploymentConfig } {
   const scaffoldName = `${name}-controller-manager`;
   const { spec } = deployed.deployment ?? {};
   const pod: PodSpec = spec?.template?.spec ?? { containers: [], serviceAccountName: scaffoldName };
@@ -50,7 +46,7 @@ export function convertManager(
     args: flags.filter((flag) => !GENERATED_FLAG.test(flag)),
     env,
     envFrom: manager.envFrom,
-    resources: convertResources(manager, context),
+    resources: { requests: asText(manager.resources?.requests), limits: asText(manager.resources?.limits) },
     imagePullPolicy: manager.imagePullPolicy,
     imagePullSecrets: [
       ...new Set([...(pod.imagePullSecrets ?? []).flatMap((secret) => secret.name ?? []), ...deployed.pullSecrets]),
@@ -110,7 +106,7 @@ function valueOf(flags: readonly string[], name: string): string | undefined {
   return flag && (flag.includes('=') ? flag.slice(flag.indexOf('=') + 1) || undefined : 'true');
 }
 
-function convertEnv(variables: readonly EnvVar[], note: Context['note']) {
+function convertEnv(variables: readonly EnvVar[], note: Note) {
   const env: EnvVar[] = [];
   const relatedImages: Record<string, string> = {};
   for (const variable of variables) {
@@ -128,17 +124,20 @@ function convertEnv(variables: readonly EnvVar[], note: Context['note']) {
   return { env, relatedImages };
 }
 
-function convertResources({ resources }: Container, { memoryNeeded, note }: Context): Container['resources'] {
-  const asText = (amounts: Record<string, unknown> = {}) =>
-    Object.fromEntries(Object.entries(amounts).map(([key, amount]) => [key, String(amount)]));
-  const [requests, limits] = [asText(resources?.requests), asText(resources?.limits)];
-  if (limits.memory && (parseQuantity(limits.memory) ?? 0) < memoryNeeded * 1024 ** 2) {
+/** YAML reads `cpu: 1` as a number. */
+function asText(amounts: Record<string, unknown> = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(amounts).map(([resource, amount]) => [resource, String(amount)]));
+}
+
+/** Drops a limit of less than `needed` MiB, so that the generated one applies. */
+export function raiseMemoryLimit(deployment: DeploymentConfig, needed: number, note: Note): DeploymentConfig {
+  const { requests, limits = {} } = deployment.resources ?? {};
+  const isTight = limits.memory !== undefined && (parseQuantity(limits.memory) ?? 0) < needed * 1024 ** 2;
+  if (isTight)
     note(
-      `The memory limit of ${limits.memory} is raised to ${memoryNeeded}Mi, which holds the operator and two helm processes.`,
+      `The memory limit of ${limits.memory} is raised to ${needed}Mi, which holds the operator and two helm processes.`,
     );
-    delete limits.memory;
-  }
-  return { requests, limits };
+  return { ...deployment, resources: withoutEmpty({ requests, limits: without(limits, isTight ? ['memory'] : []) }) };
 }
 
 function convertSecurity({ securityContext }: Container): Container['securityContext'] {

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { scratch } from '../../../test/support/cli.ts';
 import { lacks, onPath } from '../../../test/support/optional.ts';
+import { sdkProject } from '../../../test/support/sdk-project.ts';
 import { bundleOf, webChart } from '../../../test/support/web-project.ts';
-import { exec } from '../../base/exec.ts';
 import { packageRoot } from '../../base/package.ts';
 import { silent } from '../../base/progress.ts';
 import { readBundle } from '../../bundle/read.ts';
@@ -112,7 +112,7 @@ describe('a project that its authors have changed', () => {
       displayName: 'Picture',
     });
     expect(project.config.installModes).toEqual(['OwnNamespace']);
-    expect(project.samples).toMatchObject([{ spec: { replicaCount: 3 } }]);
+    expect(project.samples).toMatchObject([{ kind: 'Kiosk' }, { kind: 'Web', spec: { replicaCount: 3 } }]);
     expect(project.extraManifests).toMatchObject([
       { kind: 'ConfigMap', metadata: { name: 'shop-notes' }, data: { a: 'b' } },
     ]);
@@ -149,20 +149,7 @@ test.each([
 test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
   "B5: a project that the real operator-sdk made gives a bundle with the old one's names",
   async () => {
-    const [cwd, chart] = [scratch(), join(scratch(webChart()), 'chart')];
-    const run = async (program, args) => {
-      const { code, stdout, stderr } = await exec(program, args.split(' '), {
-        cwd,
-        env: { ...process.env, KUBECONFIG: '/dev/null' },
-      });
-      expect(code, stderr).toBe(0);
-      return stdout;
-    };
-    await run('operator-sdk', `init --plugins helm --domain example.com --project-name shop --helm-chart ${chart}`);
-    await run('operator-sdk', 'generate kustomize manifests --quiet --interactive=false');
-    const built = scratch({ 'all.yaml': await run('kubectl', 'kustomize config/manifests') });
-    await run('operator-sdk', `generate bundle --quiet --version 0.3.0 --input-dir ${built}`);
-
+    const cwd = await sdkProject();
     const project = await loadProject((await convert(cwd)).folder);
     const identity = (bundle) => ({
       package: [bundle.packageName, bundle.channels, bundle.csv.spec.installModes],

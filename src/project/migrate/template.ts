@@ -1,30 +1,29 @@
-import { basename, join, relative, resolve } from 'node:path';
+import { basename, relative, resolve } from 'node:path';
 import semver from 'semver';
-import { readText } from '../../base/files.ts';
-import { dig, type JsonObject } from '../../base/json.ts';
-import { parseYamlDocuments, toYamlStream } from '../../base/yaml.ts';
+import { dig, type JsonObject, mergeDeep } from '../../base/json.ts';
+import { toYamlStream } from '../../base/yaml.ts';
 import { analyzeChart } from '../../chart/analyze.ts';
-import { parseValues } from '../../chart/chart.ts';
 import { openChart } from '../../chart/source.ts';
 import { imageRepository } from '../../definition/checks/fields.ts';
 import { helmApi, type HelmApiConfig } from '../../definition/helm-api.ts';
 import { helmMemory } from '../../generate/apis/helm.ts';
 import { memoryNeeded } from '../../generate/deployment.ts';
-import { describe, groupOf, isKubeObject, type KubeObject, refOf } from '../../kube/objects.ts';
-import { isBundleKind } from '../../validate/checks/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import { analysisInputs, sizeOf } from '../api-charts.ts';
 import { DEFINITION_FILE } from '../compile.ts';
-import { allowanceField, vendored } from '../scaffold/chart-parts.ts';
+import { knownOverrides, type OperatorEnvironment } from '../known-overrides.ts';
+import { allowanceField, givenValues, vendored } from '../scaffold/chart-parts.ts';
 import { repositoryOfRequest } from '../scaffold/identity.ts';
 import { Call, Commented, definitionSource } from '../scaffold/source-code.ts';
 import type { InitRequest, Template } from '../scaffold/template.ts';
 import { SAMPLES_FOLDER } from '../sources.ts';
-import { convertApis, isCrdOf } from './apis.ts';
+import { convertApis } from './apis.ts';
 import { type Deployed, readDeployed } from './deployed.ts';
 import { extraRules } from './extra-rules.ts';
 import { convertBundle, convertListing, installModesOf, oldVersionOf } from './listing.ts';
-import { convertManager, isMetricsObject } from './manager.ts';
-import { type OldProject, readOldProject, yamlFilesIn } from './old-project.ts';
+import { convertManager, raiseMemoryLimit } from './manager.ts';
+import { convertSamples, extraObjects } from './objects.ts';
+import { type OldProject, readOldProject } from './old-project.ts';
 import { dropInvalidListing, withoutEmpty } from './tidy.ts';
 
 const EXTRA_MANIFESTS = 'manifests.yaml';
@@ -38,8 +37,9 @@ export const operatorSdkTemplate: Template = async (request) => {
   const name = old.bundle?.packageName || projectName;
   const deployed = await readDeployed(old, projectName, progress, signal);
   const apis = convertApis(old, deployed.crds, note);
-  const samples = convertSamples(old, apis, request);
-  const charts = await readCharts(apis, [...samples.values()].flat(), request);
+  const manager = convertManager(deployed, projectName, note);
+  const samples = convertSamples(old, apis, mergeDeep(...givenValues(request).map(({ values }) => values)));
+  const charts = await readCharts(apis, [...samples.values()].flat(), manager, request);
   const { listing, icon } = convertListing(old);
   const extras = extraObjects(deployed, apis, note);
   const memory = memoryNeeded(charts.map(({ chart }) => ({ helperMemory: helmMemory(sizeOf(chart)) })));
@@ -48,14 +48,15 @@ export const operatorSdkTemplate: Template = async (request) => {
   const definition = withoutEmpty({
     name,
     repository: repositoryOfRequest(request) ?? repositoryOf(old, deployed),
-    apis: charts.map(({ api, place }) => helmApi({ ...api, chart: `./${place}` })),
+    apis: charts.map(({ api, place }) => withoutEmpty(helmApi({ ...api, chart: `./${place}` }))),
     installModes: installModesOf(old),
     minKubeVersion: dig(old.csv, 'spec', 'minKubeVersion'),
-    permissions: { add: extraRules(deployed.rules, apis, derived) },
-    ...convertManager(deployed, { name: projectName, memoryNeeded: memory, note }),
-    bundle: { ...convertBundle(old), manifests: extras.length > 0 ? [`./${EXTRA_MANIFESTS}`] : [] },
-    listing,
-  }) as JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject };
+    permissions: withoutEmpty({ add: extraRules(deployed.rules, apis, derived) }),
+    ...manager,
+    deployment: withoutEmpty(raiseMemoryLimit(manager.deployment, memory, note)),
+    bundle: withoutEmpty({ ...convertBundle(old), manifests: extras.length > 0 ? [`./${EXTRA_MANIFESTS}`] : [] }),
+    listing: withoutEmpty(listing),
+  });
   dropInvalidListing(definition, note);
   const allowances = charts.map(({ api, analysis }) => allowanceField(analysis.allow, api.kind, progress));
   noteWhatIsLeft(old, deployed, request);
@@ -76,14 +77,16 @@ export const operatorSdkTemplate: Template = async (request) => {
 async function readCharts(
   apis: (HelmApiConfig & { chart: string })[],
   samples: KubeObject[],
+  environment: OperatorEnvironment,
   { folder, progress, signal }: InitRequest,
 ) {
   const paths = [...new Set(apis.map((api) => api.chart))];
   const charts = [];
   for (const api of apis) {
     const chart = await openChart({ name: api.chart }, { progress, signal });
+    const inputs = analysisInputs(api, samples, await knownOverrides(api, environment));
     const analysis = await progress.step(`Reading the chart of ${api.kind}`, () =>
-      analyzeChart(chart, { ...analysisInputs(api, samples), signal }),
+      analyzeChart(chart, { ...inputs, signal }),
     );
     for (const warning of analysis.warnings) progress.warn(warning);
     charts.push({ api, chart, analysis, place: placeOf(api.chart, paths, folder) });
@@ -98,60 +101,6 @@ function placeOf(path: string, all: readonly string[], folder: string): string {
   if (all.length === 1) return 'chart';
   const namesakes = all.filter((other) => basename(other) === basename(path));
   return `charts/${basename(path)}${namesakes.length > 1 ? `-${namesakes.indexOf(path) + 1}` : ''}`;
-}
-
-/** Resources by file name: the old samples, or else the CSV's examples, and one for each `--values` file and kind. */
-function convertSamples(
-  old: OldProject,
-  apis: readonly HelmApiConfig[],
-  { values = [] }: InitRequest,
-): Map<string, KubeObject[]> {
-  const fromFiles = yamlFilesIn(join(old.folder, 'config/samples')).flatMap((file) =>
-    parseYamlDocuments(readText(file), file),
-  );
-  const examples = dig(old.bundle?.csv ?? old.csv, 'metadata', 'annotations', 'alm-examples');
-  const found =
-    fromFiles.length > 0 || typeof examples !== 'string'
-      ? fromFiles
-      : parseYamlDocuments(examples, 'alm-examples').flat();
-  const samples = new Map<string, KubeObject[]>();
-  for (const { group, version, kind } of apis) {
-    const file = `${kind.toLowerCase()}.yaml`;
-    const own = found
-      .filter(isKubeObject)
-      .filter((object) => object.kind === kind && groupOf(object.apiVersion) === group);
-    const given = values.map((path, index) => ({
-      apiVersion: `${group}/${version}`,
-      kind,
-      metadata: { name: `${kind.toLowerCase()}-values-${index + 1}` },
-      spec: parseValues(readText(path), path),
-    }));
-    if (own.length + given.length > 0) samples.set(file, [...(samples.get(file) ?? []), ...own, ...given]);
-  }
-  return samples;
-}
-
-/** What the old project ships beside the manager, as far as a bundle can hold it. */
-function extraObjects(
-  { crds, others, deployment }: Deployed,
-  apis: readonly HelmApiConfig[],
-  note: (message: string) => void,
-): KubeObject[] {
-  const isAccountedFor = (object: KubeObject) =>
-    isMetricsObject(object) ||
-    /^(?:Namespace|ClusterServiceVersion)$/.test(object.kind) ||
-    groupOf(object.apiVersion) === 'scorecard.operatorframework.io' ||
-    apis.some((api) => api.kind === object.kind || isCrdOf(object, api));
-  return [...crds, ...others].flatMap((object) => {
-    if (isAccountedFor(object)) return [];
-    if (!isBundleKind(object.kind)) {
-      note(`${describe(refOf(object))} is left out, since an OLM bundle cannot hold that kind.`);
-      return [];
-    }
-    // The operator's namespace is chosen at install time.
-    const isAtHome = object.metadata.namespace === deployment?.namespace;
-    return [isAtHome ? { ...object, metadata: { ...object.metadata, namespace: undefined } } : object];
-  });
 }
 
 function repositoryOf({ make, bundle }: OldProject, { deployment }: Deployed): string | undefined {
@@ -181,7 +130,7 @@ function noteWhatIsLeft(old: OldProject, { deployment }: Deployed, { folder, pro
 
 /** The definition with a comment on each field that must not be tidied away. */
 function explained(
-  definition: JsonObject & { apis: JsonObject[]; deployment: JsonObject; bundle: JsonObject },
+  definition: { apis: { specSchema?: unknown }[]; deployment: object; leaseName?: string; bundle: JsonObject },
   allowances: readonly unknown[],
 ): JsonObject {
   const { apis, deployment, bundle, leaseName } = definition;

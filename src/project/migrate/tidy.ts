@@ -1,21 +1,12 @@
 import { UserError } from '../../base/errors.ts';
-import { dig, isRecord, type JsonObject } from '../../base/json.ts';
+import { dig, type JsonObject } from '../../base/json.ts';
 import { findMistakes } from '../../definition/checks/operator.ts';
 
-/** Fields in which an empty value has a meaning, such as `emptyDir: {}`, an empty override or the core API group. */
-const VERBATIM =
-  /^(?:specSchema|overrideValues|selector|volumes|env|affinity|sidecars|initContainers|add|properties|labels|annotations|podAnnotations|nodeSelector|nativeApis|dependencies|tolerations|topologySpreadConstraints)$/;
-
-/** The definition without the fields that say nothing. */
-export function withoutEmpty(value: unknown): unknown {
-  const isEmpty = (item: unknown) =>
-    item == null || item === '' || (typeof item === 'object' && Object.keys(item).length === 0);
-  if (Array.isArray(value)) return value.map(withoutEmpty).filter((item) => !isEmpty(item));
-  if (!isRecord(value)) return value;
-  const entries = Object.entries(value).map(
-    ([key, item]) => [key, VERBATIM.test(key) ? item : withoutEmpty(item)] as const,
-  );
-  return Object.fromEntries(entries.filter(([, item]) => !isEmpty(item)));
+/** Without the fields that say nothing. It goes no deeper, where an empty value may mean something, as `emptyDir: {}` does. */
+export function withoutEmpty<Fields extends object>(fields: Fields): Fields {
+  const isEmpty = (value: unknown) =>
+    value == null || value === '' || (typeof value === 'object' && Object.keys(value).length === 0);
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => !isEmpty(value))) as Fields;
 }
 
 /** Drops, with a note, each part of the listing that `operator.ts` would refuse. Any other mistake stops the conversion. */
