@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
+import { descendants } from '../../test/support/processes.ts';
 
 const TICKS_PER_SECOND = 100;
 
@@ -14,4 +15,13 @@ export const peakResidentMiB = (pid: number) => memoryMiB(pid, 'VmHWM');
 
 function memoryMiB(pid: number, field: string): number {
   return Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+}
+
+/** Pages that processes share, such as those of a program, are counted for each of them. */
+export function treeMiB(pid: number): number {
+  try {
+    return [pid, ...descendants(pid)].reduce((sum, one) => sum + (residentMiB(one) || 0), 0);
+  } catch {
+    return existsSync(`/proc/${pid}`) ? treeMiB(pid) : 0; // One of them ended while it was being read.
+  }
 }

@@ -6,6 +6,7 @@ import { typescriptTemplate } from './typescript-template.ts';
 /** By the name that `init --template` takes. */
 export const TEMPLATES = {
   helm: helmTemplate,
+  installer: installerTemplate,
   typescript: typescriptTemplate,
   installer: installerTemplate,
 } satisfies Record<string, Template>;

@@ -1,0 +1,91 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packageRoot } from '../../src/base/package.ts';
+import { toYaml } from '../../src/base/yaml.ts';
+import { SandboxedOperator } from '../../src/local/sandboxed-operator.ts';
+import type { Sandbox } from '../../src/sandbox/sandbox.ts';
+
+export const JITSERVER = { apiVersion: 'openj9.example.com/v1alpha1', kind: 'JITServer' };
+
+/** An operator of JITServers that a benchmark can start and stop. */
+export interface Contender {
+  /** Resolves with its pid. */
+  start(): Promise<number>;
+  stop(): Promise<void>;
+  recordRequests: SandboxedOperator['recordRequests'];
+}
+
+/** examples/jitserver, with the chart that `JITSERVER_CHART` names if it is set. */
+async function install(sandbox: Sandbox) {
+  const folder = join(sandbox.folder, 'project');
+  cpSync(join(packageRoot(), 'examples/jitserver'), folder, { recursive: true });
+  if (process.env.JITSERVER_CHART) {
+    rmSync(join(folder, 'chart'), { recursive: true });
+    cpSync(process.env.JITSERVER_CHART, join(folder, 'chart'), { recursive: true });
+  }
+  const operator = await SandboxedOperator.install(sandbox, folder, {
+    args: ['--leader-elect', '--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0'],
+  });
+  return { folder, operator };
+}
+
+export async function opwright(sandbox: Sandbox): Promise<Contender> {
+  const { operator } = await install(sandbox);
+  return {
+    start: () => operator.restart().then(() => operator.process?.pid ?? 0),
+    stop: () => operator.stop(),
+    recordRequests: () => operator.recordRequests(),
+  };
+}
+
+/** With its default settings, on the same CRD and chart, and as the same account with every right added. */
+export async function helmOperator(sandbox: Sandbox, program: string): Promise<Contender> {
+  const { folder, operator } = await install(sandbox);
+  const rbac = 'rbac.authorization.k8s.io';
+  await sandbox.client.apply({
+    apiVersion: `${rbac}/v1`,
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'peer' },
+    roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ apiGroup: rbac, kind: 'Group', name: `system:serviceaccounts:${operator.namespace}` }],
+  });
+  const [group, version] = JITSERVER.apiVersion.split('/');
+  writeFileSync(join(folder, 'watches.yaml'), toYaml([{ group, version, kind: JITSERVER.kind, chart: 'chart' }]));
+  let child: ReturnType<typeof spawn> | undefined;
+  process.on('exit', () => child?.kill('SIGKILL'));
+  return {
+    async start() {
+      // It does not give up its lease, and waiting for that to expire would hide its work after a restart.
+      await sandbox.client.delete({
+        apiVersion: 'coordination.k8s.io/v1',
+        kind: 'Lease',
+        name: 'peer',
+        namespace: operator.namespace,
+      });
+      const election = [
+        '--leader-elect',
+        '--leader-election-id=peer',
+        `--leader-election-namespace=${operator.namespace}`,
+      ];
+      child = spawn(
+        program,
+        ['run', ...election, '--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0'],
+        {
+          cwd: folder,
+          env: { ...process.env, KUBECONFIG: operator.kubeconfig },
+          stdio: ['ignore', 'ignore', 'pipe'],
+        },
+      );
+      await new Promise((started) =>
+        child?.stderr?.on('data', (text: Buffer) => text.includes('Starting workers') && started(undefined)),
+      );
+      return child.pid ?? 0;
+    },
+    async stop() {
+      if (child?.kill('SIGKILL')) await once(child, 'exit');
+    },
+    recordRequests: () => operator.recordRequests(),
+  };
+}
