@@ -8,5 +8,4 @@ export const TEMPLATES = {
   helm: helmTemplate,
   installer: installerTemplate,
   typescript: typescriptTemplate,
-  installer: installerTemplate,
 } satisfies Record<string, Template>;
