@@ -19,7 +19,7 @@ export function world(client, count: number, random: () => number, signal: Abort
   const refOf = ({ kind, index, life }) => ({ apiVersion: API, kind, name: `${kind.toLowerCase()}-${index}-${life}` });
   const child = (slot, kind) => ({ apiVersion: KINDS[kind], kind, name: refOf(slot).name });
   const claims = new Map();
-  void new Cache(
+  const claimWatch = new Cache(
     client,
     { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
     {
@@ -90,7 +90,7 @@ export function world(client, count: number, random: () => number, signal: Abort
   }
 
   return {
-    populate: () => Promise.all(slots.map(write)),
+    populate: () => claimWatch.synced().then(() => Promise.all(slots.map(write))),
     /** It may fail, as while the API server restarts. */
     act: () => pick(acts)(pick(slots)).catch(() => {}),
     problems,
