@@ -5,7 +5,7 @@ import { MERGE_TAG, numberKey } from './yaml-scalars.ts';
 /** Called by js-yaml before and after each node. */
 export type Listener = (event: EventType, state: State) => void;
 
-type LoaderState = State & { tag: string | null; depth: number };
+type LoaderState = State & { tag: string | null; anchor: string | null; depth: number };
 
 interface Child {
   value: unknown;
@@ -27,12 +27,13 @@ function refuse(reason: string, { line }: { line: number }): never {
 }
 
 /** Brings js-yaml to Go's reading of keys that are not text, of merges, and of numbers that JSON lacks. */
-export function goListener(): Listener {
+export function goListener(onAnchor: () => void): Listener {
   /** By depth, the children of a map from its first merge key on. */
   const merging = new Map<number, (Child & { merges: boolean })[]>();
   return (event, loader) => {
     if (event === 'open') return;
     const state = loader as LoaderState;
+    if (state.anchor !== null) onAnchor();
     if (typeof state.result !== 'string') settleNonText(state);
     const merges = state.tag === MERGE_TAG && endsKey(state);
     if (merges && !merging.has(state.depth)) merging.set(state.depth, []);

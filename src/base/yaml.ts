@@ -33,9 +33,10 @@ export interface YamlOptions {
 /** Every non-empty document in the text. No two places share an object. `source` names the text in errors. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   const schema = options.scalarsAsText ? TEXT_SCHEMA : GO_SCHEMA;
-  const documents = load(text, source, () => ({ schema, listener: goListener() }), options.onDuplicateKey);
+  let hasAnchor = false;
+  const documents = load(text, source, () => ({ schema, listener: goListener(() => (hasAnchor = true)) }), options.onDuplicateKey);
   if (text.includes('\n\t')) load(text, source, () => ({ schema, listener: tabListener() }));
-  const alias = text.includes('&') ? /(?:^|[\s[{,])\*[\w-]/.exec(text) : null;
+  const alias = hasAnchor ? /(?:^|[\s[{,])\*[\w-]/.exec(text) : null;
   if (!alias) return documents;
   const { weight, depth } = measure(documents, new Map(), 0);
   if (depth <= MAX_DEPTH && weight <= text.length * NODE_WEIGHT + MAX_EXPANSION) return unshare(documents) as unknown[];

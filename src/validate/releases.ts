@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { UserError } from '../base/errors.ts';
-import { compareText, dig } from '../base/json.ts';
+import { compareText } from '../base/json.ts';
 import { readYaml } from '../base/yaml.ts';
 import type { Bundle } from '../bundle/bundle.ts';
 import type { Membership } from '../bundle/parse.ts';
@@ -12,6 +12,7 @@ import { declaredEntry } from '../catalog/render.ts';
 import type { ChannelEntry } from '../catalog/types.ts';
 import { type FullContext, type ValidateOptions, validateParsed } from './bundle.ts';
 import type { Result } from './findings.ts';
+import { textAt } from './rule.ts';
 import { checkUpgrade } from './upgrade/bundles.ts';
 
 /** What the graph needs of a release, so that not all of them are in memory at once. */
@@ -82,7 +83,7 @@ export async function validateReleases(
 function ordersBySemver(folder: string): boolean {
   const path = join(folder, 'ci.yaml');
   try {
-    return existsSync(path) && String(dig(readYaml(path), 'updateGraph')).startsWith('semver');
+    return existsSync(path) && textAt(readYaml(path), 'updateGraph').startsWith('semver');
   } catch (error) {
     if (error instanceof UserError) return false; // The file is their pipeline's to judge.
     throw error;

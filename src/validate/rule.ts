@@ -1,3 +1,4 @@
+import { dig } from '../base/json.ts';
 import type { Bundle } from '../bundle/bundle.ts';
 
 /** The optional sets of checks. All but `images` are operator-sdk's. */
@@ -82,6 +83,12 @@ export type Complain = (message: string, at: object, key?: string | number) => v
 export function quote(value: unknown): string {
   const text = JSON.stringify(value) ?? 'nothing';
   return text.length > 160 ? `${text.slice(0, 157)}...` : text;
+}
+
+/** The text in a field of a value whose shape nothing has checked, or else empty text. */
+export function textAt(value: unknown, key: string): string {
+  const text = dig(value, key);
+  return typeof text === 'string' ? text : '';
 }
 
 export function listed(items: readonly string[], limit = 6): string {

@@ -4,7 +4,7 @@ import { parseRange, satisfies } from '../../bundle/versions.ts';
 import { versionOf } from '../../catalog/graph.ts';
 import type { BundleBlob, Property } from '../../catalog/types.ts';
 import { REQUIREMENTS } from '../checks/olm-v1.ts';
-import { listed, quote, type Report } from '../rule.ts';
+import { listed, quote, type Report, textAt } from '../rule.ts';
 import { valuesOf } from './documents.ts';
 import type { catalogRules } from './rules.ts';
 
@@ -50,11 +50,14 @@ function unmetNeed({ type, value }: Property, supply: Supply): string | undefine
 /** CEL rules and negations are taken as met. */
 function unmetConstraint(constraint: unknown, supply: Supply): string | undefined {
   const [gvk, wanted] = [dig(constraint, 'gvk'), dig(constraint, 'package')];
-  if (gvk) return supply.apis.has(formatGvk(gvk as Gvk)) ? undefined : formatGvk(gvk as Gvk);
+  if (gvk) {
+ const api = formatGvk({ group: textAt(gvk, 'group'), version: textAt(gvk, 'version'), kind: textAt(gvk, 'kind') });
+ return supply.apis.has(api) ? undefined : api;
+ }
   if (wanted) {
     const [name, range] = [
-      String(dig(wanted, 'packageName') ?? dig(wanted, 'name')),
-      String(dig(wanted, 'versionRange')),
+      textAt(wanted, 'packageName') || textAt(wanted, 'name'),
+      textAt(wanted, 'versionRange'),
     ];
     if (!parseRange(range)) return `the package ${name} in the malformed range ${quote(range)}`;
     return supply.versions.get(name)?.some((version) => satisfies(version, range))

@@ -4,7 +4,7 @@ import { nestsTooDeeply } from '../../base/yaml.ts';
 import type { TypedValue } from '../../bundle/bundle.ts';
 import { isEmptyRange, parseRange } from '../../bundle/versions.ts';
 import { loadCel } from '../crd/cel.ts';
-import { type Context, error, quote, warning } from '../rule.ts';
+import { type Context, error, quote, textAt, warning } from '../rule.ts';
 
 export const dependencyRules = {
   'dependency/invalid': error(
@@ -61,12 +61,12 @@ function checkMeaning(dependency: TypedValue, { bundle, report }: Ctx): void {
 }
 
 function lacks(value: unknown, ...fields: string[]): string | undefined {
-  const missing = fields.filter((field) => typeof dig(value, field) !== 'string' || !dig(value, field));
+  const missing = fields.filter((field) => !textAt(value, field));
   return missing.length > 0 ? `needs text for ${missing.join(', ')}` : undefined;
 }
 
 function packageProblem(value: unknown, nameField: string, rangeField: string): string | undefined {
-  const range = String(dig(value, rangeField));
+  const range = textAt(value, rangeField);
   return (
     lacks(value, nameField, rangeField) ??
     (parseRange(range) ? undefined : `has ${quote(range)}, which is not a range in OLM's grammar`)
@@ -89,7 +89,7 @@ async function constraintProblem(value: unknown): Promise<string | undefined> {
   if (form === 'gvk') return lacks(body, 'version', 'kind');
   if (form === 'cel') {
     const problem =
-      lacks(body, 'rule') ?? (await loadCel()).inspect(String(dig(body, 'rule')), { properties: undefined }).problem;
+      lacks(body, 'rule') ?? (await loadCel()).inspect(textAt(body, 'rule'), { properties: undefined }).problem;
     return problem && `has a bad CEL rule: it ${problem}`;
   }
   const parts = dig(body, 'constraints');

@@ -63,9 +63,10 @@ const NEARLY = 0.85 * MIB;
 export function checkSizes(context: Context<typeof fileRules>): void {
   checkPackedSize(context);
   for (const { text, document } of context.bundle.sources) {
-    // JSON is rarely longer than its YAML, and never by half.
-    if (text.length < MIB / 2 || !isRecord(document)) continue;
+    if (!isRecord(document)) continue;
     const isData = document.kind === 'ConfigMap' || document.kind === 'Secret';
+    // Without its indentation, a large object is shorter as JSON than as YAML.
+    if (!isData && Buffer.byteLength(text) < 1.25 * MIB) continue;
     const [size, limit] = isData ? [dataSize(document), MIB] : [Buffer.byteLength(JSON.stringify(document)), 1.5 * MIB];
     if (size <= limit) continue;
     const message = `The ${String(document.kind)} has ${formatBytes(size)}; the limit is ${formatBytes(limit)}.`;
@@ -90,11 +91,14 @@ function checkPackedSize({ bundle, report }: Context<typeof fileRules>): void {
   const files = [...bundle.files].filter(([file]) => !file.startsWith('metadata/') && !file.startsWith('tests/'));
   const total = (sizes: number[]) => sizes.reduce((sum, size) => sum + size, 0);
   const base64Size = (bytes: number) => 4 * Math.ceil(bytes / 3);
-  const packed = (level: number) => files.map(([, content]) => base64Size(gzipSync(content, { level }).length));
-  // Two cheap upper bounds spare most bundles the real compression.
-  if (total(files.map(([, content]) => base64Size(Buffer.byteLength(content) + 100))) < NEARLY) return;
-  if (total(packed(1)) < NEARLY) return;
-  const sizes = packed(6);
+  // Each pass tightens an upper bound, file by file, so that most bundles need no compression and few need all of it.
+  const sizes = files.map(([, content]) => base64Size(Buffer.byteLength(content) + 100));
+  for (const level of [1, 6]) {
+    for (const [index, [, content]] of files.entries()) {
+      if (total(sizes) <= NEARLY) return;
+      sizes[index] = base64Size(gzipSync(content, { level }).length);
+    }
+  }
   if (total(sizes) <= NEARLY) return;
   const largest = files
     .map(([file], index) => ({ file, size: sizes[index] ?? 0 }))

@@ -1,4 +1,4 @@
-import { dig, records } from '../../base/json.ts';
+import { records } from '../../base/json.ts';
 import { ANNOTATIONS, type Bundle } from '../../bundle/bundle.ts';
 import { parseLooseVersion } from '../../bundle/versions.ts';
 import { type Context, error, quote, warning } from '../rule.ts';
@@ -35,13 +35,15 @@ export function lastKubeMinor(bundle: Bundle): number {
   return Math.min(range?.last ?? Infinity, maxMinor(bundle)) + 13;
 }
 
+const spelt = (value: unknown) => (typeof value === 'string' ? value : quote(value));
+
 function maxVersionOf({ csv, properties }: Bundle) {
   const { annotations = {} } = csv.metadata;
   const property = properties.find(({ type }) => type === MAX_VERSION);
-  if (property) return { text: String(property.value), at: property, key: 'value' };
+  if (property) return { text: spelt(property.value), at: property, key: 'value' };
   try {
     const inline = records(JSON.parse(annotations['olm.properties'] ?? '[]')).find(({ type }) => type === MAX_VERSION);
-    return inline && { text: String(dig(inline, 'value')), at: annotations, key: 'olm.properties' };
+    return inline && { text: spelt(inline.value), at: annotations, key: 'olm.properties' };
   } catch {
     return undefined; // The check of the properties reports this.
   }

@@ -13,16 +13,7 @@ export type Objection = (
 ) => void;
 
 const TYPES = new Set(['string', 'number', 'integer', 'boolean', 'array', 'object']);
-const UNSUPPORTED = [
-  '$ref',
-  '$schema',
-  'id',
-  'definitions',
-  'patternProperties',
-  'dependencies',
-  'additionalItems',
-  'uniqueItems',
-];
+const UNSUPPORTED = new Set('$ref $schema id definitions patternProperties dependencies additionalItems uniqueItems'.split(' '));
 const NOT_IN_CHOICES = [
   'type',
   'title',
@@ -60,7 +51,7 @@ function isSet(schema: CrdSchema, keyword: string): boolean {
 export function checkNode(node: SchemaNode, hasStatus: boolean, object: Objection): void {
   const { schema } = node;
   for (const keyword in schema) {
-    if (UNSUPPORTED.includes(keyword) && isSet(schema, keyword))
+    if (UNSUPPORTED.has(keyword) && isSet(schema, keyword))
       object('crd/unsupported', `uses ${keyword}, which CRDs do not support`, keyword);
   }
   if (schema.type && !TYPES.has(schema.type))
