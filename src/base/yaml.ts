@@ -34,7 +34,12 @@ export interface YamlOptions {
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
   const schema = options.scalarsAsText ? TEXT_SCHEMA : GO_SCHEMA;
   let hasAnchor = false;
-  const documents = load(text, source, () => ({ schema, listener: goListener(() => (hasAnchor = true)) }), options.onDuplicateKey);
+  const documents = load(
+    text,
+    source,
+    () => ({ schema, listener: goListener(() => (hasAnchor = true)) }),
+    options.onDuplicateKey,
+  );
   if (text.includes('\n\t')) load(text, source, () => ({ schema, listener: tabListener() }));
   const alias = hasAnchor ? /(?:^|[\s[{,])\*[\w-]/.exec(text) : null;
   if (!alias) return documents;

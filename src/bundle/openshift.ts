@@ -1,7 +1,7 @@
 import { compareVersions, parseLooseVersion } from './versions.ts';
 
 /** Since 4.3, OpenShift 4.N is built on Kubernetes 1.(N+13). */
-const MINOR_OFFSET = 13;
+export const MINOR_OFFSET = 13;
 /** The first OpenShift that takes bundles. */
 const OLDEST_MINOR = 6;
 
@@ -16,6 +16,20 @@ function endsOf(range = ''): (string | undefined)[] {
   const text = range.trim();
   if (text.startsWith('=')) return [text.slice(1), text.slice(1)];
   return text.includes('-') ? text.split('-') : [text.split(',')[0] || undefined, undefined];
+}
+
+export function isOpenShiftRange(text: string): boolean {
+  return /^(?:=v\d+\.\d+|v\d+\.\d+(?:-v\d+\.\d+|(?:, ?v\d+\.\d+)*))$/.test(text.trim());
+}
+
+/** The minor of a version of OpenShift 4. Infinite for anything else, which sets no limit. */
+export function openShiftMinor(version = ''): number {
+  const [major, minor] = parseLooseVersion(version)?.core ?? [];
+  return major === '4' ? Number(minor) : Infinity;
+}
+
+export function lastOpenShiftMinor(range = ''): number {
+  return isOpenShiftRange(range) ? openShiftMinor(endsOf(range)[1]) : Infinity;
 }
 
 const compare = (a: string, b: string) => compareVersions(parseLooseVersion(a) ?? '', parseLooseVersion(b) ?? '');

@@ -7,8 +7,16 @@ import { parseYaml } from '../base/yaml.ts';
 import { bundleFromFiles, readBundle } from './read.ts';
 
 const FILES = filesOf(goodBundle());
-const contentOf = ({ csv, crds, annotations, packageName, channels, faults }) => ({ csv, crds, annotations, packageName, channels, faults });
-const savedAs = (save) => bundleFromFiles(new Map(Object.entries(FILES).map(([path, text]) => [path, save(text)])), 'bundle');
+const contentOf = ({ csv, crds, annotations, packageName, channels, faults }) => ({
+  csv,
+  crds,
+  annotations,
+  packageName,
+  channels,
+  faults,
+});
+const savedAs = (save) =>
+  bundleFromFiles(new Map(Object.entries(FILES).map(([path, text]) => [path, save(text)])), 'bundle');
 
 test.each([
   ['with a byte order mark', (text) => Buffer.from(`\uFEFF${text}`)],

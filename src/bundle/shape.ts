@@ -114,7 +114,14 @@ function conformAt(parent: object, key: string | number, wanted: Shape, faults: 
     holder[key] = wanted === 'text' && isScalar ? JSON.stringify(value) : zeroOf(wanted);
     if (value === null) return;
     // The value may be a Secret's, so only its type is named.
-    const found = typeof value === 'string' ? 'this text' : isScalar ? `a ${typeof value}` : Array.isArray(value) ? 'a list' : 'a map';
+    const found =
+      typeof value === 'string'
+        ? 'this text'
+        : isScalar
+          ? `a ${typeof value}`
+          : Array.isArray(value)
+            ? 'a list'
+            : 'a map';
     const message = `${typeof key === 'number' ? `Item ${key + 1}` : `"${key}"`} must be ${wordsFor(wanted)}, not ${found}.`;
     faults.push({ rule: 'file/wrong-type', message, at: parent, key });
   } else if (typeof shape === 'string') return;

@@ -10,6 +10,7 @@ export interface Version {
 export type Range = (version: Version) => boolean;
 
 const SEMVER = /^(\d+)\.(\d+)\.(\d+)(?:-([\da-zA-Z.-]+))?(?:\+([\da-zA-Z.-]+))?$/;
+const TOO_LARGE = String(2n ** 64n);
 const isNumber = (part: string) => /^\d+$/.test(part);
 
 /** Strict semver, as OLM reads it: three numbers and no `v`. */
@@ -17,7 +18,7 @@ export function parseVersion(text: string): Version | undefined {
   const match = SEMVER.exec(text);
   if (!match) return undefined;
   const [core, prerelease, build] = [match.slice(1, 4), match[4]?.split('.') ?? [], match[5]?.split('.') ?? []];
-  const badNumber = (part: string) => isNumber(part) && (/^0./.test(part) || comparePart(part, `${2n ** 64n}`) >= 0);
+  const badNumber = (part: string) => isNumber(part) && (/^0./.test(part) || comparePart(part, TOO_LARGE) >= 0);
   const bad = [...core, ...prerelease].some(badNumber) || [...prerelease, ...build].includes('');
   return bad ? undefined : { core, prerelease };
 }

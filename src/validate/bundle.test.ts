@@ -1,37 +1,69 @@
 import { randomBytes } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { changed, CSV_FILE, filesOf, goodBundle, manifest, parsed, rulesIn, verdictOn } from '../../test/support/good-bundle.ts';
+import {
+  changed,
+  CSV_FILE,
+  filesOf,
+  goodBundle,
+  manifest,
+  parsed,
+  rulesIn,
+  verdictOn,
+} from '../../test/support/good-bundle.ts';
 import { REFUSED_BY_API_SERVER } from '../../test/support/refused-bundles.ts';
 import { ANNOTATIONS } from '../bundle/bundle.ts';
 import { checkPlatforms } from './checks/platforms.ts';
 import { SUITES } from './rule.ts';
 
-const add = (apiVersion, kind, rest = {}) => (b) => b.objects.push(manifest(apiVersion, kind, rest));
+const add =
+  (apiVersion, kind, rest = {}) =>
+  (b) =>
+    b.objects.push(manifest(apiVersion, kind, rest));
 const file = (path, content) => (b) => (b.files[path] = content);
 const annotate = (key, value) => (b) => (b.annotations[key] = value);
 const depend = (type, value) => (b) => b.dependencies.push({ type, value });
-const grant = (group, resource, verb, rest = {}) => (b) => b.rules.push({ apiGroups: [group], resources: [resource], verbs: [verb], ...rest });
+const grant =
+  (group, resource, verb, rest = {}) =>
+  (b) =>
+    b.rules.push({ apiGroups: [group], resources: [resource], verbs: [verb], ...rest });
 const spec = (fields) => (b) => Object.assign(b.csv.spec, fields);
-const all = (...changes) => (b) => changes.forEach((change) => change(b));
+const all =
+  (...changes) =>
+  (b) =>
+    changes.forEach((change) => change(b));
 const padding = (count, text) => (b) => {
   for (let n = 0; n < count; n++) add('v1', 'ConfigMap', { metadata: { name: `pad-${n}` }, data: { a: text() } })(b);
 };
 const noise = (bytes) => () => randomBytes(bytes).toString('base64');
-const convert = (b) => Object.assign(b.webhook, { type: 'ConversionWebhook', rules: undefined, conversionCRDs: [b.owned.name] });
+const convert = (b) =>
+  Object.assign(b.webhook, { type: 'ConversionWebhook', rules: undefined, conversionCRDs: [b.owned.name] });
 const onlyAll = (b) => b.csv.spec.installModes.shift();
 const oldBudget = add('policy/v1beta1', 'PodDisruptionBudget', { spec: {} });
 const oldPriority = add('scheduling.k8s.io/v1beta1', 'PriorityClass');
-const maxOpenShift = (value) => file('metadata/properties.yaml', `properties: [{type: olm.maxOpenShiftVersion, value: "${value}"}]`);
+const maxOpenShift = (value) =>
+  file('metadata/properties.yaml', `properties: [{type: olm.maxOpenShiftVersion, value: "${value}"}]`);
 const apiService = (deploymentName) => (b) => {
-  b.csv.spec.apiservicedefinitions = { owned: [{ name: 'stats', group: 'stats.example.com', version: 'v1', kind: 'Stat', deploymentName }] };
+  b.csv.spec.apiservicedefinitions = {
+    owned: [{ name: 'stats', group: 'stats.example.com', version: 'v1', kind: 'Stat', deploymentName }],
+  };
   b.examples.push({ apiVersion: 'stats.example.com/v1', kind: 'Stat' });
 };
-const registry = (platforms, optional = ['multiarch']) => ({ optional, further: (context) => checkPlatforms(context, async (image) => platforms[image] ?? platforms.all) });
-const runsOn = (...values) => (b) => {
-  const matchExpressions = [{ key: 'kubernetes.io/os', operator: 'In', values: ['linux'] }, { key: 'kubernetes.io/arch', operator: 'In', values }];
-  b.pod.affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } } };
-};
+const registry = (platforms, optional = ['multiarch']) => ({
+  optional,
+  further: (context) => checkPlatforms(context, async (image) => platforms[image] ?? platforms.all),
+});
+const runsOn =
+  (...values) =>
+  (b) => {
+    const matchExpressions = [
+      { key: 'kubernetes.io/os', operator: 'In', values: ['linux'] },
+      { key: 'kubernetes.io/arch', operator: 'In', values },
+    ];
+    b.pod.affinity = {
+      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
+    };
+  };
 const V1 = { target: 'olm-v1' };
 const BOTH = ['linux/amd64', 'linux/arm64'];
 const suite = (name) => ({ optional: [name] });
@@ -45,13 +77,29 @@ const CASES = [
   ['bundle/csv-count', 'two CSVs', (b) => b.objects.push(b.csv)],
   ['bundle/nearly-too-large', '90% of the limit', padding(2, noise(350_000))],
   ['file/unreadable', 'a binary file', file('manifests/a.png', Buffer.from([0x89, 0x50, 0xff, 0]))],
-  ['file/syntax', 'an unrendered template', file('manifests/a.yaml', 'kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n')],
-  ['file/ignored', 'dependencies that do not parse', file('metadata/dependencies.yaml', 'dependencies:\n- type: a\n   value: b: c\n')],
+  [
+    'file/syntax',
+    'an unrendered template',
+    file('manifests/a.yaml', 'kind: Service\nmetadata:\n  name: {{ .Release.Name }}\n'),
+  ],
+  [
+    'file/ignored',
+    'dependencies that do not parse',
+    file('metadata/dependencies.yaml', 'dependencies:\n- type: a\n   value: b: c\n'),
+  ],
   ['file/not-an-object', 'an empty file', file('manifests/a.yaml', '# nothing\n')],
-  ['file/several-documents', 'a second document', (b) => (b.files[CSV_FILE] = `${filesOf(b)[CSV_FILE]}---\nkind: Service\n`)],
+  [
+    'file/several-documents',
+    'a second document',
+    (b) => (b.files[CSV_FILE] = `${filesOf(b)[CSV_FILE]}---\nkind: Service\n`),
+  ],
   ['file/duplicate-key', 'a key given twice', (b) => (b.files[CSV_FILE] = `kind: A\n${filesOf(b)[CSV_FILE]}`)],
   ['file/unknown-field', 'a misspelt field', spec({ replace: 'widget.v1.0.0' })],
-  ['file/unquoted', 'the channel 4.10', (b) => (b.files['metadata/annotations.yaml'] = filesOf(b)['metadata/annotations.yaml'].replace('stable', '4.10'))],
+  [
+    'file/unquoted',
+    'the channel 4.10',
+    (b) => (b.files['metadata/annotations.yaml'] = filesOf(b)['metadata/annotations.yaml'].replace('stable', '4.10')),
+  ],
   ['object/too-large', 'a CRD of 2 MB', (b) => (b.spec.description = 'word '.repeat(400_000))],
   ['metadata/missing-annotation', 'no package', annotate(ANNOTATIONS.package, undefined)],
   ['metadata/missing-annotation', 'an empty default channel', annotate(ANNOTATIONS.defaultChannel, '')],
@@ -70,7 +118,11 @@ const CASES = [
   ['dependency/invalid', 'bad CEL', depend('olm.constraint', { cel: { rule: 'properties.exists(' } })],
   ['dependency/unsatisfiable', 'an empty range', depend('olm.package', { packageName: 'a', version: '>2.0.0 <1.0.0' })],
   ['dependency/label', 'a label', depend('olm.label', { label: 'a' })],
-  ['dependency/not-cel', 'any of', depend('olm.constraint', { any: { constraints: [{ gvk: { group: 'a', version: 'v1', kind: 'A' } }] } })],
+  [
+    'dependency/not-cel',
+    'any of',
+    depend('olm.constraint', { any: { constraints: [{ gvk: { group: 'a', version: 'v1', kind: 'A' } }] } }),
+  ],
   ['csv/name', 'a plus', (b) => (b.csv.metadata.name = 'widget.v1.1.0+1')],
   ['csv/name', 'a bad replaces', spec({ replaces: 'Widget v1' })],
   ['csv/name-convention', 'another version', (b) => (b.csv.metadata.name = 'widget.v1.0.0')],
@@ -84,7 +136,11 @@ const CASES = [
   ['csv/annotation-case', 'olm.skiprange', (b) => (b.notes['olm.skiprange'] = '<1.0.0')],
   ['csv/install-modes', 'none', spec({ installModes: [] })],
   ['csv/install-modes', 'one twice', (b) => b.csv.spec.installModes.push({ type: 'AllNamespaces', supported: false })],
-  ['csv/unknown-install-mode', 'AllNamespace', (b) => b.csv.spec.installModes.push({ type: 'AllNamespace', supported: true })],
+  [
+    'csv/unknown-install-mode',
+    'AllNamespace',
+    (b) => b.csv.spec.installModes.push({ type: 'AllNamespace', supported: true }),
+  ],
   ['csv/target-namespaces', 'no variable', (b) => (b.container.env = [])],
   ['csv/replaces-itself', 'its own name', spec({ replaces: 'widget.v1.1.0' })],
   ['csv/replaces-newer', 'a later version', spec({ skips: ['widget.v1.10.0'] })],
@@ -95,16 +151,33 @@ const CASES = [
   ['api/owned-missing', 'another plural', (b) => (b.owned.name = 'widget.shop.example.com')],
   ['api/not-served', 'served: false', (b) => (b.served.served = false)],
   ['api/not-owned', 'no entry', all(spec({ customresourcedefinitions: {} }), (b) => b.examples.pop())],
-  ['api/incomplete', 'a blank requirement', (b) => (b.csv.spec.customresourcedefinitions.required = [{ description: 'x' }])],
+  [
+    'api/incomplete',
+    'a blank requirement',
+    (b) => (b.csv.spec.customresourcedefinitions.required = [{ description: 'x' }]),
+  ],
   ['api/service-deployment', 'an unknown deployment', apiService('stats')],
   ['api/no-description', 'none', (b) => delete b.owned.description],
-  ['api/not-owned crd/protected-group', 'k8s.io', (b) => b.objects.push({ ...b.crd, metadata: { name: 'widgets.a.k8s.io' }, spec: { ...b.crd.spec, group: 'a.k8s.io' } })],
-  ['crd/preserve-unknown-fields removed-api/used', 'a CRD of v1beta1', (b) => {
-    b.crd.apiVersion = 'apiextensions.k8s.io/v1beta1';
-    b.crd.spec = { ...b.crd.spec, versions: undefined, version: 'v1' };
-  }],
+  [
+    'api/not-owned crd/protected-group',
+    'k8s.io',
+    (b) =>
+      b.objects.push({ ...b.crd, metadata: { name: 'widgets.a.k8s.io' }, spec: { ...b.crd.spec, group: 'a.k8s.io' } }),
+  ],
+  [
+    'crd/preserve-unknown-fields removed-api/used',
+    'a CRD of v1beta1',
+    (b) => {
+      b.crd.apiVersion = 'apiextensions.k8s.io/v1beta1';
+      b.crd.spec = { ...b.crd.spec, versions: undefined, version: 'v1' };
+    },
+  ],
   ['example/syntax', 'YAML', (b) => (b.notes['alm-examples'] = '- kind: Widget')],
-  ['example/syntax', 'deep nesting', (b) => (b.notes['alm-examples'] = `[{"kind":"Widget","a":${'['.repeat(10_000)}${']'.repeat(10_000)}}]`)],
+  [
+    'example/syntax',
+    'deep nesting',
+    (b) => (b.notes['alm-examples'] = `[{"kind":"Widget","a":${'['.repeat(10_000)}${']'.repeat(10_000)}}]`),
+  ],
   ['example/unknown-api', 'another kind', (b) => b.examples.push({ ...b.example, kind: 'Gadget' })],
   ['example/invalid', 'text for a number', (b) => (b.example.spec.size = 'many')],
   ['example/unknown-field', 'a misspelt field', (b) => (b.example.spec.color = 'red')],
@@ -112,7 +185,11 @@ const CASES = [
   ['example/two-annotations', 'both', (b) => (b.notes['olm.examples'] = '[]')],
   ['deployment/none', 'an empty list', all(spec({ webhookdefinitions: [] }), (b) => b.install.deployments.pop())],
   ['deployment/name', 'one name twice', (b) => b.install.deployments.push(b.deployment)],
-  ['deployment/no-account rbac/leader-election rbac/own-api rbac/unused-account', 'a misspelt account', (b) => (b.pod.serviceAccountName = 'wigdet')],
+  [
+    'deployment/no-account rbac/leader-election rbac/own-api rbac/unused-account',
+    'a misspelt account',
+    (b) => (b.pod.serviceAccountName = 'wigdet'),
+  ],
   ['deployment/account-manifest', 'the same name', add('v1', 'ServiceAccount', { metadata: { name: 'widget' } })],
   ['deployment/missing-reference', 'a Secret', (b) => (b.container.envFrom = [{ secretRef: { name: 'keys' } }])],
   ['deployment/pod-security', 'the network of the host', (b) => (b.pod.hostNetwork = true)],
@@ -123,15 +200,39 @@ const CASES = [
   ['rbac/listed-resource', 'a Service', (b) => (b.owned.resources = [{ kind: 'Service', version: 'v1' }])],
   ['rbac/writes-crds', 'create', grant('apiextensions.k8s.io', '*', 'create'), suite('good-practices')],
   ['rbac/writes-budgets', 'patch', grant('policy', 'poddisruptionbudgets', 'patch'), suite('objects')],
-  ['rbac/writes-default-scc', 'anyuid', grant('security.openshift.io', 'securitycontextconstraints', '*', { resourceNames: ['anyuid'] })],
+  [
+    'rbac/writes-default-scc',
+    'anyuid',
+    grant('security.openshift.io', 'securitycontextconstraints', '*', { resourceNames: ['anyuid'] }),
+  ],
   ['webhook/name', 'one name twice', (b) => b.csv.spec.webhookdefinitions.push(b.webhook)],
   ['webhook/conversion-modes', 'W2: conversion with OwnNamespace', convert],
   ['webhook/forbidden-rule', 'W2: every group', (b) => (b.webhook.rules[0].apiGroups = ['*'])],
   ['webhook/forbidden-rule', "W2: OLM's group", (b) => (b.webhook.rules[0].apiGroups = ['operators.coreos.com'])],
-  ['webhook/forbidden-rule', 'W2: webhook configurations', (b) => Object.assign(b.webhook.rules[0], { apiGroups: ['admissionregistration.k8s.io'], resources: ['mutatingwebhookconfigurations'] })],
+  [
+    'webhook/forbidden-rule',
+    'W2: webhook configurations',
+    (b) =>
+      Object.assign(b.webhook.rules[0], {
+        apiGroups: ['admissionregistration.k8s.io'],
+        resources: ['mutatingwebhookconfigurations'],
+      }),
+  ],
   ['webhook/deployment', 'W2: a missing Deployment', (b) => (b.webhook.deploymentName = 'other')],
-  ['webhook/conversion-crd', 'a CRD of others', all(convert, onlyAll, (b) => b.webhook.conversionCRDs.push('a.example.com'))],
-  ['webhook/conversion-unserved', 'no webhook', (b) => (b.crd.spec.conversion = { strategy: 'Webhook', webhook: { clientConfig: { url: 'https://example.com' }, conversionReviewVersions: ['v1'] } })],
+  [
+    'webhook/conversion-crd',
+    'a CRD of others',
+    all(convert, onlyAll, (b) => b.webhook.conversionCRDs.push('a.example.com')),
+  ],
+  [
+    'webhook/conversion-unserved',
+    'no webhook',
+    (b) =>
+      (b.crd.spec.conversion = {
+        strategy: 'Webhook',
+        webhook: { clientConfig: { url: 'https://example.com' }, conversionReviewVersions: ['v1'] },
+      }),
+  ],
   ['webhook/port', 'another port', (b) => (b.webhook.targetPort = 8443)],
   ['object/kind', 'B7: an IngressClass', add('networking.k8s.io/v1', 'IngressClass')],
   ['object/kind', 'B7: an IngressClass for OLM v1', add('networking.k8s.io/v1', 'IngressClass'), V1],
@@ -143,25 +244,64 @@ const CASES = [
   ['object/duplicate', 'one name twice', all(add('v1', 'ConfigMap'), add('v1', 'ConfigMap'))],
   ['object/blocks-drain', 'none unavailable', add('policy/v1', 'PodDisruptionBudget', { spec: { maxUnavailable: 0 } })],
   ['object/default-priority', 'globalDefault', add('scheduling.k8s.io/v1', 'PriorityClass', { globalDefault: true })],
-  ['image/invalid', 'a related image with a scheme', spec({ relatedImages: [{ name: 'a', image: 'oci://registry.test/a' }] })],
+  [
+    'image/invalid',
+    'a related image with a scheme',
+    spec({ relatedImages: [{ name: 'a', image: 'oci://registry.test/a' }] }),
+  ],
   ['image/placeholder', "kubebuilder's", (b) => (b.container.image = 'controller:latest')],
   ['image/floating', 'no tag', (b) => (b.container.image = 'registry.test/shop/widget')],
   ['image/not-pinned', 'a tag', (b) => (b.notes['features.operators.openshift.io/disconnected'] = 'true')],
-  ['image/not-related', 'an operand', (b) => b.container.env.push({ name: 'RELATED_IMAGE_DB', value: 'registry.test/db:1' })],
+  [
+    'image/not-related',
+    'an operand',
+    (b) => b.container.env.push({ name: 'RELATED_IMAGE_DB', value: 'registry.test/db:1' }),
+  ],
   ['image/unavailable', 'no such image', () => {}, registry({ all: { problem: 'It does not exist.' } })],
-  ['platform/claimed', 'only arm64 lacks', all(runsOn('amd64'), (b) => (b.csv.metadata.labels = { 'operatorframework.io/arch.amd64': 'supported', 'operatorframework.io/arch.arm64': 'supported' })), registry({ all: ['linux/amd64'] })],
+  [
+    'platform/claimed',
+    'only arm64 lacks',
+    all(
+      runsOn('amd64'),
+      (b) =>
+        (b.csv.metadata.labels = {
+          'operatorframework.io/arch.amd64': 'supported',
+          'operatorframework.io/arch.arm64': 'supported',
+        }),
+    ),
+    registry({ all: ['linux/amd64'] }),
+  ],
   ['platform/unlabelled', 'arm64', runsOn('amd64', 'arm64'), registry({ all: BOTH })],
-  ['platform/other-image platform/unlabelled', 'an operand', all(runsOn('amd64', 'arm64'), spec({ relatedImages: [{ image: 'db:1' }] })), registry({ all: BOTH, 'db:1': ['linux/amd64'] })],
+  [
+    'platform/other-image platform/unlabelled',
+    'an operand',
+    all(runsOn('amd64', 'arm64'), spec({ relatedImages: [{ image: 'db:1' }] })),
+    registry({ all: BOTH, 'db:1': ['linux/amd64'] }),
+  ],
   ['platform/affinity', 'none', () => {}, registry({ all: ['linux/amd64'] })],
-  ['removed-api/used', 'a native API removed in 1.32', spec({ nativeAPIs: [{ group: 'flowcontrol.apiserver.k8s.io', version: 'v1beta3', kind: 'FlowSchema' }] })],
+  [
+    'removed-api/used',
+    'a native API removed in 1.32',
+    spec({ nativeAPIs: [{ group: 'flowcontrol.apiserver.k8s.io', version: 'v1beta3', kind: 'FlowSchema' }] }),
+  ],
   ['removed-api/later', 'an older Kubernetes', oldBudget, { kubeVersion: '1.24' }],
   ['removed-api/later', 'an OpenShift limit', all(oldBudget, maxOpenShift('4.11'))],
   ['removed-api/used', 'an OpenShift limit past the removal', all(oldBudget, maxOpenShift('4.12'))],
   ['removed-api/mentioned', 'a role of v1beta1', add('rbac.authorization.k8s.io/v1beta1', 'ClusterRole')],
   ['removed-api/used', 'a role of v1beta1 for OLM v1', add('rbac.authorization.k8s.io/v1beta1', 'ClusterRole'), V1],
   ['removed-api/permission', 'PodSecurityPolicies', grant('policy', 'podsecuritypolicies', 'use')],
-  ['openshift/max-version removed-api/later', 'no limit', all(oldPriority, annotate(ANNOTATIONS.openShiftVersions, 'v4.6-v4.8')), suite('community')],
-  ['openshift/versions-label removed-api/later', 'an open range', all(oldPriority, maxOpenShift('4.8')), { ...suite('community'), dockerfile: 'LABEL com.redhat.openshift.versions="v4.6"' }],
+  [
+    'openshift/max-version removed-api/later',
+    'no limit',
+    all(oldPriority, annotate(ANNOTATIONS.openShiftVersions, 'v4.6-v4.8')),
+    suite('community'),
+  ],
+  [
+    'openshift/versions-label removed-api/later',
+    'an open range',
+    all(oldPriority, maxOpenShift('4.8')),
+    { ...suite('community'), dockerfile: 'LABEL com.redhat.openshift.versions="v4.6"' },
+  ],
   ['openshift/max-version-form', 'a patch', maxOpenShift('4.18.1')],
   ['listing/provider', 'none', spec({ provider: undefined })],
   ['listing/maintainer', 'no address', spec({ maintainers: [{ name: 'a', email: 'at example.com' }] })],
@@ -172,9 +312,19 @@ const CASES = [
   ['listing/icon-data', 'SVG as PNG', (b) => (b.csv.spec.icon[0].mediatype = 'image/png')],
   ['listing/capabilities', 'lower case', (b) => (b.notes.capabilities = 'basic install')],
   ['listing/categories', 'an unknown one', (b) => (b.notes.categories = 'Database,Toys')],
-  ['olm-v1/dependency olm-v1/install-mode', 'B7: a package dependency and only OwnNamespace', all(depend('olm.package', { packageName: 'a', version: '>=1.0.0' }), (b) => b.csv.spec.installModes.pop()), V1],
+  [
+    'olm-v1/dependency olm-v1/install-mode',
+    'B7: a package dependency and only OwnNamespace',
+    all(depend('olm.package', { packageName: 'a', version: '>=1.0.0' }), (b) => b.csv.spec.installModes.pop()),
+    V1,
+  ],
   ['olm-v1/api-service', 'an API service', apiService('widget'), V1],
-  ['olm-v1/webhook', 'a CRD converted twice', all(convert, onlyAll, (b) => b.csv.spec.webhookdefinitions.push({ ...b.webhook, generateName: 'b' })), V1],
+  [
+    'olm-v1/webhook',
+    'a CRD converted twice',
+    all(convert, onlyAll, (b) => b.csv.spec.webhookdefinitions.push({ ...b.webhook, generateName: 'b' })),
+    V1,
+  ],
   ['olm-v1/operator-condition', 'a rule for it', grant('operators.coreos.com', 'operatorconditions', 'get'), V1],
 ];
 
@@ -192,21 +342,42 @@ describe('a good bundle, broken in one way', () => {
 
 test.each([
   ['as it is', () => {}],
-  ['with a package dependency and only OwnNamespace (B7)', all(depend('olm.package', { packageName: 'a', version: '1.2.x' }), (b) => b.csv.spec.installModes.pop())],
+  [
+    'with a package dependency and only OwnNamespace (B7)',
+    all(depend('olm.package', { packageName: 'a', version: '1.2.x' }), (b) => b.csv.spec.installModes.pop()),
+  ],
   ['of 3 MiB that compresses well (B6a)', padding(6, () => 'word '.repeat(105_000))],
-  ["with a mount of OLM's certificates", (b) => (b.container.volumeMounts = [{ name: 'apiservice-cert', mountPath: '/certs' }])],
+  [
+    "with a mount of OLM's certificates",
+    (b) => (b.container.volumeMounts = [{ name: 'apiservice-cert', mountPath: '/certs' }]),
+  ],
   ['with null where a field could be absent', spec({ description: null, skips: null })],
-  ['with CEL that only Kubernetes knows', (b) => (b.spec['x-kubernetes-validations'] = [{ rule: "[?self.?colour].size() < 2 && self.tags.all(i, t, t != '[?') && .5 < 1.0" }])],
+  [
+    'with CEL that only Kubernetes knows',
+    (b) =>
+      (b.spec['x-kubernetes-validations'] = [
+        { rule: "[?self.?colour].size() < 2 && self.tags.all(i, t, t != '[?') && .5 < 1.0" },
+      ]),
+  ],
   ['with a stray file in metadata/', file('metadata/notes.txt', 'a: b: c')],
 ])('nothing is found in the good bundle %s', async (_title, change) => {
   const optional = Object.keys(SUITES).filter((name) => name !== 'images');
-  expect(await verdictOn(changed(change), { optional, strict: true })).toEqual({ path: 'bundle', passed: true, findings: [] });
+  expect(await verdictOn(changed(change), { optional, strict: true })).toEqual({
+    path: 'bundle',
+    passed: true,
+    findings: [],
+  });
 });
 
 test('B6b: a bundle that does not compress fails with its size, the limit and the largest files', async () => {
   const { passed, findings } = await verdictOn(changed(padding(3, noise(300_000))));
   expect(passed).toBe(false);
-  expect(findings).toMatchObject([{ rule: 'bundle/too-large', message: expect.stringMatching(/1\.2 MiB.*limit is 1 MiB.*manifests\/object-\d\.yaml/) }]);
+  expect(findings).toMatchObject([
+    {
+      rule: 'bundle/too-large',
+      message: expect.stringMatching(/1\.2 MiB.*limit is 1 MiB.*manifests\/object-\d\.yaml/),
+    },
+  ]);
 });
 
 describe('a finding', () => {
@@ -218,11 +389,16 @@ describe('a finding', () => {
   ])('names the line of %s', async (_title, change, text) => {
     const parts = changed(change);
     const [{ file, line, excerpt }] = (await verdictOn(parts)).findings;
-    expect([excerpt.trim(), filesOf(parts)[file.replace('bundle/', '')].split('\n')[line - 1].trim()]).toEqual([text, text]);
+    expect([excerpt.trim(), filesOf(parts)[file.replace('bundle/', '')].split('\n')[line - 1].trim()]).toEqual([
+      text,
+      text,
+    ]);
   });
 
   test("never shows a Secret's value", async () => {
-    const result = await verdictOn(changed(add('v1', 'Secret', { data: { key: 'hunter2!' }, stringData: { pin: 271_828 } })));
+    const result = await verdictOn(
+      changed(add('v1', 'Secret', { data: { key: 'hunter2!' }, stringData: { pin: 271_828 } })),
+    );
     expect(result.findings).toHaveLength(2);
     expect(JSON.stringify(result)).not.toMatch(/hunter2|271828/);
   });
@@ -234,14 +410,34 @@ describe('a finding', () => {
     [{ strict: true, disable: ['listing/categories'] }, true, []],
     [{ strict: true, disable: ['listing/*'] }, true, []],
   ])('under %j passes: %s', async (options, passed, severities) => {
-    const result = await verdictOn(changed((b) => (b.notes.categories = 'Toys')), options);
+    const result = await verdictOn(
+      changed((b) => (b.notes.categories = 'Toys')),
+      options,
+    );
     expect([result.passed, result.findings.map(({ severity }) => severity)]).toEqual([passed, severities]);
   });
 });
 
 test('any value in any place gives findings, never a crash', async () => {
-  const holders = (node) => (typeof node === 'object' && node !== null ? [node, ...Object.values(node).flatMap(holders)] : []);
-  const odd = fc.constantFrom(null, undefined, '', 'x', 0, -1.5, true, [], [null], [[]], ['x'], {}, { toString: 1 }, [{}], { constructor: {} });
+  const holders = (node) =>
+    typeof node === 'object' && node !== null ? [node, ...Object.values(node).flatMap(holders)] : [];
+  const odd = fc.constantFrom(
+    null,
+    undefined,
+    '',
+    'x',
+    0,
+    -1.5,
+    true,
+    [],
+    [null],
+    [[]],
+    ['x'],
+    {},
+    { toString: 1 },
+    [{}],
+    { constructor: {} },
+  );
   const against = parsed(goodBundle('1.0.0')).bundle;
   await fc.assert(
     fc.asyncProperty(fc.nat(), fc.nat(), odd, async (which, where, value) => {

@@ -17,15 +17,29 @@ function catalog(change) {
     properties: [{ type: 'olm.package', value: { packageName: 'a', version: `1.0.${patch}` } }],
   }));
   const entries = [{ name: name(0) }, { name: name(1), replaces: name(0) }, { name: name(2), replaces: name(1) }];
-  const [definition, channel] = [{ schema: 'olm.package', name: 'a', defaultChannel: 'stable' }, { schema: 'olm.channel', package: 'a', name: 'stable', entries }];
+  const [definition, channel] = [
+    { schema: 'olm.package', name: 'a', defaultChannel: 'stable' },
+    { schema: 'olm.channel', package: 'a', name: 'stable', entries },
+  ];
   const documents = [definition, channel, ...bundles];
-  change({ documents, definition, channel, entries, bundles, bundle: bundles[2], identity: bundles[2].properties[0].value });
+  change({
+    documents,
+    definition,
+    channel,
+    entries,
+    bundles,
+    bundle: bundles[2],
+    identity: bundles[2].properties[0].value,
+  });
   return documents;
 }
 
 const verdict = (text, settings = {}) => validateCatalog(new Map([['catalog.yaml', text]]), 'catalog', settings);
 const property = (type, value) => (c) => c.bundle.properties.push({ type, value });
-const deprecate = (...entries) => (c) => c.documents.push({ schema: 'olm.deprecations', package: 'a', entries });
+const deprecate =
+  (...entries) =>
+  (c) =>
+    c.documents.push({ schema: 'olm.deprecations', package: 'a', entries });
 const twoHeads = (c) => (c.entries[2] = { name: name(2), skipRange: '<1.0.2' });
 const stranding = (c) => (c.entries[2].skips = [name(1)]);
 
@@ -34,7 +48,11 @@ const ERRORS = [
   ['catalog/document', 'a list', (c) => c.documents.push([1])],
   ['catalog/document', 'keys that differ by case', (c) => (c.definition.Name = 'a')],
   ['file/wrong-type', 'a number as a name', (c) => c.documents.push({ schema: 'other', name: 1 })],
-  ['file/wrong-type', 'an icon that is not base64', (c) => (c.definition.icon = { base64data: '<svg/>', mediatype: 'image/svg+xml' })],
+  [
+    'file/wrong-type',
+    'an icon that is not base64',
+    (c) => (c.definition.icon = { base64data: '<svg/>', mediatype: 'image/svg+xml' }),
+  ],
   ['file/wrong-type', 'text for an API', property('olm.gvk', 'a/v1')],
   ['catalog/package', 'no package document', (c) => c.documents.shift()],
   ['catalog/package', 'a package without channels', (c) => c.documents.push({ schema: 'olm.package', name: 'B' })],
@@ -49,7 +67,11 @@ const ERRORS = [
   ['catalog/entry', 'an empty skip', (c) => (c.entries[2].skips = [''])],
   ['catalog/entry', 'a caret', (c) => (c.entries[2].skipRange = '^1.0.0')],
   ['catalog/bundle', 'no image', (c) => delete c.bundle.image],
-  ['catalog/bundle', 'a related image with a scheme', (c) => (c.bundle.relatedImages = [{ name: 'x', image: 'oci://registry.test/x:1' }])],
+  [
+    'catalog/bundle',
+    'a related image with a scheme',
+    (c) => (c.bundle.relatedImages = [{ name: 'x', image: 'oci://registry.test/x:1' }]),
+  ],
   ['catalog/bundle', 'no olm.package property', (c) => c.bundles[0].properties.pop()],
   ['catalog/bundle', 'another package', (c) => (c.identity.packageName = 'b')],
   ['catalog/bundle', 'a version with a v', (c) => (c.bundles[0].properties[0].value.version = 'v1.0.0')],
@@ -60,7 +82,11 @@ const ERRORS = [
   ['catalog/cycle', 'a circle below the head', (c) => (c.entries[0].replaces = name(1))],
   ['catalog/cycle', 'no head', (c) => (c.entries[0].replaces = name(2))],
   ['catalog/stranded', 'a skipped link', stranding],
-  ['catalog/deprecation', 'an unknown channel', deprecate({ reference: { schema: 'olm.channel', name: 'x' }, message: 'm' })],
+  [
+    'catalog/deprecation',
+    'an unknown channel',
+    deprecate({ reference: { schema: 'olm.channel', name: 'x' }, message: 'm' }),
+  ],
   ['catalog/deprecation', 'no message', deprecate({ reference: { schema: 'olm.package' } })],
 ];
 
@@ -69,19 +95,34 @@ const PASSING = [
   ['', 'a schema of others', (c) => c.documents.push({ schema: 'example.com/notes', entries: 1 })],
   ['', 'a deprecation', deprecate({ reference: { schema: 'olm.bundle', name: name(0) }, message: 'm' })],
   ['', 'a dependency that resolves', property('olm.package.required', { packageName: 'a', versionRange: '1.0.x' })],
-  ['catalog/unresolved', 'a missing package', property('olm.package.required', { packageName: 'b', versionRange: '>=1.0.0' })],
-  ['catalog/unresolved', 'a missing API', property('olm.constraint', { all: { constraints: [{ gvk: { group: 'b', version: 'v1', kind: 'B' } }] } })],
-  ['catalog/cannot-upgrade', 'an entry that only a skipped one skips', (c) => c.entries.splice(1, 2, { name: name(1), skips: [name(0)] }, { name: name(2), skips: [name(1)] })],
+  [
+    'catalog/unresolved',
+    'a missing package',
+    property('olm.package.required', { packageName: 'b', versionRange: '>=1.0.0' }),
+  ],
+  [
+    'catalog/unresolved',
+    'a missing API',
+    property('olm.constraint', { all: { constraints: [{ gvk: { group: 'b', version: 'v1', kind: 'B' } }] } }),
+  ],
+  [
+    'catalog/cannot-upgrade',
+    'an entry that only a skipped one skips',
+    (c) => c.entries.splice(1, 2, { name: name(1), skips: [name(0)] }, { name: name(2), skips: [name(1)] }),
+  ],
   ['catalog/downgrade', 'an edge down', (c) => (c.identity.version = '0.9.0')],
   ['file/unknown-field', 'a misspelt edge', (c) => (c.entries[2].skip = [name(0)])],
 ];
 
-test.each([...ERRORS.map((row) => [...row, false]), ...PASSING.map((row) => [...row, true])])('%s: %s', (rule, _title, change, passed) => {
-  const documents = catalog(change);
-  const result = verdict(toYamlStream(documents));
-  expect([rulesIn(result).join(), result.passed]).toEqual([rule, passed]);
-  expect(verdict(documents.map((document) => JSON.stringify(document, null, 2)).join('\n')).passed).toBe(passed);
-});
+test.each([...ERRORS.map((row) => [...row, false]), ...PASSING.map((row) => [...row, true])])(
+  '%s: %s',
+  (rule, _title, change, passed) => {
+    const documents = catalog(change);
+    const result = verdict(toYamlStream(documents));
+    expect([rulesIn(result).join(), result.passed]).toEqual([rule, passed]);
+    expect(verdict(documents.map((document) => JSON.stringify(document, null, 2)).join('\n')).passed).toBe(passed);
+  },
+);
 
 describe.skipIf(lacks('opm', onPath('opm')))('opm validate', () => {
   test.each([...ERRORS, ...PASSING])('agrees on %s: %s', async (_rule, _title, change) => {
@@ -92,13 +133,21 @@ describe.skipIf(lacks('opm', onPath('opm')))('opm validate', () => {
 
 test('B3: two heads are named, with the edge that joins them', () => {
   expect(verdict(toYamlStream(catalog(twoHeads))).findings).toMatchObject([
-    { message: expect.stringContaining('a.v1.0.1, a.v1.0.2'), fix: expect.stringContaining('"replaces: a.v1.0.1" on a.v1.0.2'), line: 12, excerpt: '  - name: a.v1.0.2' },
+    {
+      message: expect.stringContaining('a.v1.0.1, a.v1.0.2'),
+      fix: expect.stringContaining('"replaces: a.v1.0.1" on a.v1.0.2'),
+      line: 12,
+      excerpt: '  - name: a.v1.0.2',
+    },
   ]);
 });
 
 test('B3: stranded versions are named, with the edge that reaches them', () => {
   expect(verdict(toYamlStream(catalog(stranding))).findings).toMatchObject([
-    { message: expect.stringContaining('strands a.v1.0.0'), fix: expect.stringContaining('"replaces: a.v1.0.0" on a.v1.0.2') },
+    {
+      message: expect.stringContaining('strands a.v1.0.0'),
+      fix: expect.stringContaining('"replaces: a.v1.0.0" on a.v1.0.2'),
+    },
   ]);
 });
 
@@ -115,5 +164,7 @@ test('a finding in a later document has its line in the file', () => {
 
 test('JSON nested 10,000 deep is refused', () => {
   const deep = `{"schema":"olm.bundle","properties":[{"type":"olm.constraint","value":${'['.repeat(10_000)}${']'.repeat(10_000)}}]}`;
-  expect(verdict(deep).findings).toMatchObject([{ rule: 'file/syntax', message: expect.stringContaining('nests deeper') }]);
+  expect(verdict(deep).findings).toMatchObject([
+    { rule: 'file/syntax', message: expect.stringContaining('nests deeper') },
+  ]);
 });

@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
+import { closeSync, type Dirent, fstatSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { codeOf, messageOf, UserError } from '../base/errors.ts';
 import { isPackageFile } from '../bundle/package-manifests.ts';
@@ -49,7 +49,9 @@ function search(folder: string, seen: Set<string>): Found {
   const { files, folders } = list(folder);
   if (isBundle(folder, folders)) return { jobs: [{ kind: 'releases', folders: [folder] }], isBundle: true };
   const holds = (name: string, pattern: RegExp) => pattern.test(sample(join(folder, name)));
-  if (files.some((name) => isPackageFile(name) && holds(name, /^(?:packageName|channels):/m)))
+  const hasPackageFile = files.some((name) => isPackageFile(name) && holds(name, /^(?:packageName|channels):/m));
+  // A package that moved to bundles may have left its old file behind.
+  if (hasPackageFile && !folders.some((name) => isFolder(join(folder, name, 'manifests'))))
     return { jobs: [{ kind: 'package-manifests', path: folder }] };
 
   const hasCatalogFiles = files.some(
@@ -72,7 +74,19 @@ function search(folder: string, seen: Set<string>): Found {
 
   const bundles = children.filter((child) => child.isBundle).map(({ name }) => join(folder, name));
   const others = children.filter((child) => !child.isBundle).flatMap(({ jobs }) => jobs);
-  return { jobs: [...(bundles.length > 0 ? [{ kind: 'releases' as const, folders: bundles }] : []), ...others] };
+  return { jobs: [...byPackage(bundles).map((group): Job => ({ kind: 'releases', folders: group })), ...others] };
+}
+
+/** Only releases of one package are compared, so each package can go to a thread of its own. */
+function byPackage(bundles: readonly string[]): string[][] {
+  const groups = new Map<string | undefined, string[]>();
+  for (const bundle of bundles) {
+    const name = /^[^#\n]*bundle\.package\.v1["']?: *["']?([\w.-]+)/m.exec(
+      sample(join(bundle, 'metadata/annotations.yaml')),
+    )?.[1];
+    if (!groups.get(name)?.push(bundle)) groups.set(name, [bundle]);
+  }
+  return [...groups.values()];
 }
 
 function isBundle(folder: string, folders: readonly string[]): boolean {
@@ -90,16 +104,14 @@ function list(folder: string): { files: string[]; folders: string[] } {
     const entries = readdirSync(folder, { withFileTypes: true }).filter(
       ({ name }) => !name.startsWith('.') && name !== 'node_modules',
     );
-    const folders = entries
-      .filter((entry) => entry.isDirectory() || (entry.isSymbolicLink() && isFolder(join(folder, entry.name))))
-      .map(({ name }) => name);
-    return {
-      folders: folders.sort(),
-      files: entries
+    const isEntered = (entry: Dirent) =>
+      entry.isDirectory() || (entry.isSymbolicLink() && isFolder(join(folder, entry.name)));
+    const names = (wanted: boolean) =>
+      entries
+        .filter((entry) => isEntered(entry) === wanted)
         .map(({ name }) => name)
-        .filter((name) => !folders.includes(name))
-        .sort(),
-    };
+        .sort();
+    return { folders: names(true), files: names(false) };
   } catch (cause) {
     throw unreadable(folder, cause);
   }

@@ -21,7 +21,7 @@ export function threadsFor(jobs: readonly Job[]): number {
 /** Runs jobs on several threads, and gives their results in the jobs' order. */
 export async function* runInThreads(jobs: readonly Job[], settings: Settings, threads: number): AsyncGenerator<Result> {
   const script = join(packageRoot(), 'dist/validate-worker.js');
-  // A small limit on the heap makes V8 collect early; the largest bundle that is read still fits.
+  // With a limit, V8 collects garbage earlier. The largest bundle that is read still fits.
   const resourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 1000 };
   const workers = Array.from({ length: threads }, () => new Worker(script, { workerData: settings, resourceLimits }));
   const idle = [...workers];

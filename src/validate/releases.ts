@@ -108,7 +108,7 @@ function graphOf(releases: Release[], bySemver: boolean): Graph {
     const sharesChannel = ({ channels }: Release) => channels.some((name) => release.channels.includes(name));
     const replaces =
       release.entry.replaces ?? (bySemver ? releases.slice(0, index).findLast(sharesChannel)?.entry.name : undefined);
-    const edges = edgesOf([{ ...release.entry, replaces }], versions);
+    const edges = edgesOf([{ ...release.entry, replaces }], release.entry.skipRange ? versions : new Map());
     for (const { from } of edges) upgraded.add(from);
     // A range can span the whole history. Its two ends keep the work in step with the number of releases.
     const ranged = edges.filter(({ kind }) => kind === 'skipRange');

@@ -17,25 +17,48 @@ const validate = (args: string[], options = {}) => opwright(['validate', ...args
 const tree = () => ({
   cwd: scratch({
     ...filesUnder('good'),
-    ...filesUnder('warned', changed((b) => (b.notes.categories = 'Toys\u001B[2J'))),
-    ...filesUnder('my bad', changed((b) => (b.csv.spec.version = 'v1'))),
+    ...filesUnder(
+      'warned',
+      changed((b) => (b.notes.categories = 'Toys\u001B[2J')),
+    ),
+    ...filesUnder(
+      'my bad',
+      changed((b) => (b.csv.spec.version = 'v1')),
+    ),
   }),
 });
 
 test('text shows the file, the line, the rule, the cause and the fix', async () => {
   const { code, stdout } = await validate(['good', 'my bad', 'warned'], tree());
   expect(code).toBe(1);
-  expect(stdout).toMatch(/^passed good\nmy bad\/manifests\/widget.clusterserviceversion.yaml:\d+: error \[csv\/version]\n {2}"v1" is not.*\n {2}\d+ \| version: v1\n {2}fix: Give three/);
+  expect(stdout).toMatch(
+    /^passed good\nmy bad\/manifests\/widget.clusterserviceversion.yaml:\d+: error \[csv\/version]\n {2}"v1" is not.*\n {2}\d+ \| version: v1\n {2}fix: Give three/,
+  );
   expect(stdout).toContain('2 passed, 1 failed.');
   expect(stdout).not.toContain('\u001B');
 });
 
 test('JSON and SARIF hold the same finding', async () => {
-  const [json, sarif] = await Promise.all(['json', 'sarif'].map(async (format) => JSON.parse((await validate(['my bad', '-o', format], tree())).stdout)));
-  const finding = { rule: 'csv/version', severity: 'error', message: expect.any(String), fix: expect.any(String), file: 'my bad/manifests/widget.clusterserviceversion.yaml', line: expect.any(Number) };
+  const [json, sarif] = await Promise.all(
+    ['json', 'sarif'].map(async (format) => JSON.parse((await validate(['my bad', '-o', format], tree())).stdout)),
+  );
+  const finding = {
+    rule: 'csv/version',
+    severity: 'error',
+    message: expect.any(String),
+    fix: expect.any(String),
+    file: 'my bad/manifests/widget.clusterserviceversion.yaml',
+    line: expect.any(Number),
+  };
   expect(json).toEqual({ results: [{ path: 'my bad', passed: false, findings: [finding] }] });
-  const physicalLocation = { artifactLocation: { uri: finding.file.replace(' ', '%20') }, region: { startLine: json.results[0].findings[0].line } };
-  expect(sarif).toMatchObject({ version: '2.1.0', runs: [{ results: [{ ruleId: 'csv/version', level: 'error', locations: [{ physicalLocation }] }] }] });
+  const physicalLocation = {
+    artifactLocation: { uri: finding.file.replace(' ', '%20') },
+    region: { startLine: json.results[0].findings[0].line },
+  };
+  expect(sarif).toMatchObject({
+    version: '2.1.0',
+    runs: [{ results: [{ ruleId: 'csv/version', level: 'error', locations: [{ physicalLocation }] }] }],
+  });
 });
 
 test.each([
@@ -63,14 +86,22 @@ describe.skipIf(lacksRegistry())('images', () => {
     await pushArtifact(new RegistryClient({}), await artifact, `${registry.host}/${name}`);
     return `${registry.host}/${name}`;
   }
-  const imageOf = async (files, Labels = {}) => artifactOf([extendImage(SCRATCH, [await createLayer('', new Map(Object.entries(files)))], { Labels })]);
+  const imageOf = async (files, Labels = {}) =>
+    artifactOf([extendImage(SCRATCH, [await createLayer('', new Map(Object.entries(files)))], { Labels })]);
   const bundleImage = (parts) => buildBundleImage(new Map(Object.entries(filesOf(parts))), parts.annotations);
-  const rulesFor = async (args) => JSON.parse((await validate([...args, '-o', 'json'], { env: registry.env })).stdout).results.map(rulesIn);
+  const rulesFor = async (args) =>
+    JSON.parse((await validate([...args, '-o', 'json'], { env: registry.env })).stdout).results.map(rulesIn);
 
   test('a bundle, the release before it and a catalog are read from images', async () => {
     const old = await push('bundle:1.0.0', bundleImage(goodBundle('1.0.0')));
     const next = await push('bundle:1.1.0', bundleImage(goodBundle()));
-    const catalog = await push('catalog:1', imageOf({ 'configs/a.yaml': toYamlStream([{ schema: 'olm.package', name: 'a' }]) }, { [CONFIGS_LABEL]: '/configs' }));
+    const catalog = await push(
+      'catalog:1',
+      imageOf(
+        { 'configs/a.yaml': toYamlStream([{ schema: 'olm.package', name: 'a' }]) },
+        { [CONFIGS_LABEL]: '/configs' },
+      ),
+    );
     expect(await rulesFor([next, catalog, '--against', old])).toEqual([['upgrade/no-edge'], ['catalog/package']]);
   });
 
@@ -78,17 +109,24 @@ describe.skipIf(lacksRegistry())('images', () => {
     const image = await push('operator:1', imageOf({ a: '' }));
     const parts = changed((b) => {
       b.container.image = image;
-      b.csv.metadata.labels = { 'operatorframework.io/arch.amd64': 'supported', 'operatorframework.io/arch.s390x': 'supported' };
+      b.csv.metadata.labels = {
+        'operatorframework.io/arch.amd64': 'supported',
+        'operatorframework.io/arch.s390x': 'supported',
+      };
       b.csv.spec.relatedImages = [{ name: 'db', image: `${registry.host}/db:1` }];
     });
-    expect(await rulesFor([scratch(filesOf(parts)), '--select-optional', 'name=multiarch'])).toEqual([['image/unavailable', 'platform/affinity', 'platform/claimed']]);
+    expect(await rulesFor([scratch(filesOf(parts)), '--select-optional', 'name=multiarch'])).toEqual([
+      ['image/unavailable', 'platform/affinity', 'platform/claimed'],
+    ]);
   });
 });
 
 describe.skipIf(lacks('the published bundles in ../shared', COMMUNITY_ARCHIVE))('published', () => {
   test('bundles fail where operator-sdk fails them, and beyond that only for the confirmed faults', async () => {
     const verdicts = operatorSdkVerdicts();
-    const { results } = JSON.parse((await validate([...verdicts.map(({ bundle }) => bundle), '-o', 'json'], { cwd: communityFolder() })).stdout);
+    const { results } = JSON.parse(
+      (await validate([...verdicts.map(({ bundle }) => bundle), '-o', 'json'], { cwd: communityFolder() })).stdout,
+    );
     expect(results.map(({ path }) => path)).toEqual(verdicts.map(({ bundle }) => bundle));
     const differing = results.filter(({ passed }, index) => passed !== verdicts[index].passed);
     expect(differing.map(({ path, findings }) => `${path} ${findings[0]?.severity} ${findings[0]?.rule}`)).toEqual([

@@ -55,18 +55,40 @@ describe.skipIf(lacks("OLM's CRDs in ../shared", OLM_CRDS))('what OLM would crea
   let csvKind;
   beforeAll(async () => {
     const crds = parseYamlDocuments(readFileSync(OLM_CRDS, 'utf8'), OLM_CRDS);
-    csvKind = await establish(crds.find(({ spec }) => spec.names.kind === 'ClusterServiceVersion'), freshGroup());
+    csvKind = await establish(
+      crds.find(({ spec }) => spec.names.kind === 'ClusterServiceVersion'),
+      freshGroup(),
+    );
   });
 
   async function objections({ csv, crd, deployment, rules, webhook, objects }) {
-    const { generateName: name, type, rules: hookRules, sideEffects, admissionReviewVersions, timeoutSeconds } = webhook;
-    const hook = { name, rules: hookRules, sideEffects, admissionReviewVersions, timeoutSeconds, clientConfig: { service: { name: 'a', namespace } } };
+    const {
+      generateName: name,
+      type,
+      rules: hookRules,
+      sideEffects,
+      admissionReviewVersions,
+      timeoutSeconds,
+    } = webhook;
+    const hook = {
+      name,
+      rules: hookRules,
+      sideEffects,
+      admissionReviewVersions,
+      timeoutSeconds,
+      clientConfig: { service: { name: 'a', namespace } },
+    };
     const made = [
       { ...csv, ...csvKind },
       crd,
       { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: deployment.name }, spec: deployment.spec },
       { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name: 'a' }, rules },
-      { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration', metadata: { name: 'a' }, webhooks: type === 'ConversionWebhook' ? [] : [hook] },
+      {
+        apiVersion: 'admissionregistration.k8s.io/v1',
+        kind: 'ValidatingWebhookConfiguration',
+        metadata: { name: 'a' },
+        webhooks: type === 'ConversionWebhook' ? [] : [hook],
+      },
       ...objects,
     ];
     return (await Promise.all(made.map(objection))).filter(Boolean);
@@ -82,9 +104,47 @@ describe.skipIf(lacks("OLM's CRDs in ../shared", OLM_CRDS))('what OLM would crea
 });
 
 const some = (keywords, rarity) =>
-  fc.record(Object.fromEntries(Object.entries(keywords).map(([key, values]) => [key, fc.oneof({ weight: rarity, arbitrary: fc.constant(undefined) }, Array.isArray(values) ? fc.constantFrom(...values) : values)])));
-const VALUES = [null, 0, 2, 1.5, '', 'a', 'abc', true, [], [1], ['a', 'a'], [{ a: 1 }], {}, { a: 1 }, { a: 'a' }, { a: null }, { b: 2 }, { z: 1 }, { a: [] }, { a: {} }];
-const CHOICES = [[{ required: ['a'] }], [{ type: 'integer' }, { type: 'string' }], [{ minimum: 1 }, { maxLength: 1 }], [{ properties: { b: { minimum: 1 } } }], [{ description: 'x' }], [{ items: { maxLength: 1 } }]];
+  fc.record(
+    Object.fromEntries(
+      Object.entries(keywords).map(([key, values]) => [
+        key,
+        fc.oneof(
+          { weight: rarity, arbitrary: fc.constant(undefined) },
+          Array.isArray(values) ? fc.constantFrom(...values) : values,
+        ),
+      ]),
+    ),
+  );
+const VALUES = [
+  null,
+  0,
+  2,
+  1.5,
+  '',
+  'a',
+  'abc',
+  true,
+  [],
+  [1],
+  ['a', 'a'],
+  [{ a: 1 }],
+  {},
+  { a: 1 },
+  { a: 'a' },
+  { a: null },
+  { b: 2 },
+  { z: 1 },
+  { a: [] },
+  { a: {} },
+];
+const CHOICES = [
+  [{ required: ['a'] }],
+  [{ type: 'integer' }, { type: 'string' }],
+  [{ minimum: 1 }, { maxLength: 1 }],
+  [{ properties: { b: { minimum: 1 } } }],
+  [{ description: 'x' }],
+  [{ items: { maxLength: 1 } }],
+];
 
 /** Mostly sound schemas, each with a few keywords that may or may not belong. */
 const { schema: schemas } = fc.letrec((tie) => ({
@@ -92,12 +152,33 @@ const { schema: schemas } = fc.letrec((tie) => ({
     .tuple(
       fc.oneof(
         { maxDepth: 2, depthIdentifier: 'schema' },
-        fc.constantFrom({ type: 'string' }, { type: 'integer' }, { type: 'number' }, { type: 'boolean' }, { 'x-kubernetes-int-or-string': true }),
+        fc.constantFrom(
+          { type: 'string' },
+          { type: 'integer' },
+          { type: 'number' },
+          { type: 'boolean' },
+          { 'x-kubernetes-int-or-string': true },
+        ),
         fc.record({ type: fc.constant('array'), items: tie('schema') }),
-        fc.record({ type: fc.constant('object'), properties: fc.record({ a: tie('schema'), b: tie('schema') }, { requiredKeys: ['a'] }) }),
+        fc.record({
+          type: fc.constant('object'),
+          properties: fc.record({ a: tie('schema'), b: tie('schema') }, { requiredKeys: ['a'] }),
+        }),
         fc.record({ type: fc.constant('object'), additionalProperties: tie('schema') }),
       ),
-      some({ default: VALUES, required: [['a']], nullable: [true], enum: [['a', 2]], minimum: [1], maxLength: [1], minItems: [1], pattern: ['^a$'] }, 8),
+      some(
+        {
+          default: VALUES,
+          required: [['a']],
+          nullable: [true],
+          enum: [['a', 2]],
+          minimum: [1],
+          maxLength: [1],
+          minItems: [1],
+          pattern: ['^a$'],
+        },
+        8,
+      ),
       some(
         {
           type: ['', 'object', 'array', 'null'],
@@ -122,51 +203,74 @@ const { schema: schemas } = fc.letrec((tie) => ({
     .map((parts) => Object.assign({}, ...JSON.parse(JSON.stringify(parts)))),
 }));
 
-test('generated CRDs get the same verdict', async () => {
-  const differences = [];
-  for (const [index, schema] of fc.sample(schemas, { seed: 1, numRuns: 400 * EFFORT, unbiased: true }).entries()) {
-    const { crd } = changed((b) => {
-      if (index % 4 > 0) b.root.properties[['spec', 'spec', 'metadata'][index % 3]] = schema;
-      else Object.assign(b.served, { schema: { openAPIV3Schema: schema }, subresources: index % 8 ? undefined : { status: {} } });
-    });
-    differences.push(...(await disagreement(crd)).map((found) => JSON.stringify({ index, schema, ...found })));
-  }
-  expect(differences).toEqual([]);
-}, 120_000 * EFFORT);
-
-test('generated examples get the same verdict', async () => {
-  const sound = [];
-  for (const schema of fc.sample(schemas, { seed: 2, numRuns: 60 * EFFORT, unbiased: true })) {
-    if ((await verdictOn(changed((b) => (b.spec.properties.a = schema)))).passed) sound.push(schema);
-  }
-  const parts = changed((b) => Object.assign(b.spec.properties, sound));
-  const kind = await establish(parts.crd, freshGroup());
-  const differences = [];
-  for (const [index, schema] of sound.entries()) {
-    parts.spec.properties = { size: { type: 'integer' }, [index]: schema };
-    for (const value of VALUES) {
-      parts.example.spec = { size: 1, [index]: value };
-      const ours = (await verdictOn(parts)).findings.filter(({ rule }) => rule === 'example/invalid').map(({ message }) => message);
-      const theirs = await objection({ ...parts.example, ...kind });
-      if (Boolean(theirs) !== ours.length > 0) differences.push(JSON.stringify({ schema, value, ours, theirs }));
+test(
+  'generated CRDs get the same verdict',
+  async () => {
+    const differences = [];
+    for (const [index, schema] of fc.sample(schemas, { seed: 1, numRuns: 400 * EFFORT, unbiased: true }).entries()) {
+      const { crd } = changed((b) => {
+        if (index % 4 > 0) b.root.properties[['spec', 'spec', 'metadata'][index % 3]] = schema;
+        else
+          Object.assign(b.served, {
+            schema: { openAPIV3Schema: schema },
+            subresources: index % 8 ? undefined : { status: {} },
+          });
+      });
+      differences.push(...(await disagreement(crd)).map((found) => JSON.stringify({ index, schema, ...found })));
     }
-  }
-  expect(sound.length).toBeGreaterThan(20);
-  expect(differences).toEqual([]);
-}, 120_000 * EFFORT);
+    expect(differences).toEqual([]);
+  },
+  120_000 * EFFORT,
+);
 
-test.skipIf(lacks('the published bundles in ../shared', COMMUNITY_ARCHIVE))('published CRDs get the same verdict', async () => {
-  const chosen = operatorSdkVerdicts().filter((_, index) => index % 20 < EFFORT);
-  const differences = [];
-  let judged = 0;
-  for (const { bundle } of chosen) {
-    for (const crd of readBundle(join(communityFolder(), bundle)).crds.filter(({ apiVersion }) => apiVersion.endsWith('/v1'))) {
-      delete crd.metadata.resourceVersion;
-      differences.push(...(await disagreement(crd)));
-      judged++;
+test(
+  'generated examples get the same verdict',
+  async () => {
+    const sound = [];
+    for (const schema of fc.sample(schemas, { seed: 2, numRuns: 60 * EFFORT, unbiased: true })) {
+      if ((await verdictOn(changed((b) => (b.spec.properties.a = schema)))).passed) sound.push(schema);
     }
-  }
-  if (EFFORT > 1) console.log(`${judged} published CRDs, ${differences.length} differences`);
-  expect(judged).toBeGreaterThan(50);
-  expect(differences).toEqual([]);
-}, 120_000 * EFFORT);
+    const parts = changed((b) => Object.assign(b.spec.properties, sound));
+    const kind = await establish(parts.crd, freshGroup());
+    const differences = [];
+    for (const [index, schema] of sound.entries()) {
+      parts.spec.properties = { size: { type: 'integer' }, [index]: schema };
+      const verdicts = await Promise.all(
+        VALUES.map((value) => objection({ ...parts.example, ...kind, spec: { size: 1, [index]: value } })),
+      );
+      for (const [nth, value] of VALUES.entries()) {
+        parts.example.spec = { size: 1, [index]: value };
+        const ours = (await verdictOn(parts)).findings
+          .filter(({ rule }) => rule === 'example/invalid')
+          .map(({ message }) => message);
+        const theirs = verdicts[nth];
+        if (Boolean(theirs) !== ours.length > 0) differences.push(JSON.stringify({ schema, value, ours, theirs }));
+      }
+    }
+    expect(sound.length).toBeGreaterThan(20);
+    expect(differences).toEqual([]);
+  },
+  120_000 * EFFORT,
+);
+
+test.skipIf(lacks('the published bundles in ../shared', COMMUNITY_ARCHIVE))(
+  'published CRDs get the same verdict',
+  async () => {
+    const chosen = operatorSdkVerdicts().filter((_, index) => index % 20 < EFFORT);
+    const differences = [];
+    let judged = 0;
+    for (const { bundle } of chosen) {
+      for (const crd of readBundle(join(communityFolder(), bundle)).crds.filter(({ apiVersion }) =>
+        apiVersion.endsWith('/v1'),
+      )) {
+        delete crd.metadata.resourceVersion;
+        differences.push(...(await disagreement(crd)));
+        judged++;
+      }
+    }
+    if (EFFORT > 1) console.log(`${judged} published CRDs, ${differences.length} differences`);
+    expect(judged).toBeGreaterThan(50);
+    expect(differences).toEqual([]);
+  },
+  120_000 * EFFORT,
+);

@@ -17,19 +17,38 @@ export function goodBundle(version = '1.1.0'): any {
       tags: { type: 'array', items: { type: 'string' } },
     },
   };
-  const root = { type: 'object', properties: { spec, status: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } };
-  const served = { name: 'v1', served: true, storage: true, subresources: { status: {} }, schema: { openAPIV3Schema: root } };
+  const root = {
+    type: 'object',
+    properties: { spec, status: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+  };
+  const served = {
+    name: 'v1',
+    served: true,
+    storage: true,
+    subresources: { status: {} },
+    schema: { openAPIV3Schema: root },
+  };
   const crd = {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: { name: 'widgets.shop.example.com' },
-    spec: { group: 'shop.example.com', scope: 'Namespaced', names: { kind: 'Widget', plural: 'widgets' }, versions: [served] },
+    spec: {
+      group: 'shop.example.com',
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: [served],
+    },
   };
   const container = {
     name: 'manager',
     image: 'registry.test/shop/widget:v1',
     args: ['--leader-elect'],
-    env: [{ name: 'WATCH_NAMESPACE', valueFrom: { fieldRef: { fieldPath: "metadata.annotations['olm.targetNamespaces']" } } }],
+    env: [
+      {
+        name: 'WATCH_NAMESPACE',
+        valueFrom: { fieldRef: { fieldPath: "metadata.annotations['olm.targetNamespaces']" } },
+      },
+    ],
     ports: [{ name: 'webhook', containerPort: 9443 }],
     resources: { requests: { cpu: '100m', memory: '64Mi' }, limits: { cpu: 1, memory: '1Gi' } },
     securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
@@ -41,10 +60,17 @@ export function goodBundle(version = '1.1.0'): any {
   };
   const deployment = {
     name: 'widget',
-    spec: { selector: { matchLabels: { app: 'widget' } }, template: { metadata: { labels: { app: 'widget' } }, spec: pod } },
+    spec: {
+      selector: { matchLabels: { app: 'widget' } },
+      template: { metadata: { labels: { app: 'widget' } }, spec: pod },
+    },
   };
   const rules = [
-    { apiGroups: ['shop.example.com'], resources: ['widgets', 'widgets/status'], verbs: ['get', 'list', 'watch', 'patch'] },
+    {
+      apiGroups: ['shop.example.com'],
+      resources: ['widgets', 'widgets/status'],
+      verbs: ['get', 'list', 'watch', 'patch'],
+    },
     { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'create', 'update'] },
   ];
   const webhook = {
@@ -120,4 +146,9 @@ export const verdictOn = (parts, options = {}) => validateParsed(parsed(parts), 
 
 export const rulesIn = ({ findings }) => [...new Set<string>(findings.map(({ rule }) => rule))].sort();
 
-export const manifest = (apiVersion: string, kind: string, rest = {}) => ({ apiVersion, kind, metadata: { name: 'extra' }, ...rest });
+export const manifest = (apiVersion: string, kind: string, rest = {}) => ({
+  apiVersion,
+  kind,
+  metadata: { name: 'extra' },
+  ...rest,
+});

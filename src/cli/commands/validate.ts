@@ -52,7 +52,7 @@ export function define(command: Command): void {
       else if (flags.listOptional)
         for (const [name, about] of Object.entries(SUITES)) console.log(`${name.padEnd(16)} ${about}`);
       else if (paths.length === 0) command.error("error: missing required argument 'paths'");
-      else if (!(await validate(paths, flags))) process.exitCode = 1;
+      else await validate(paths, flags);
     });
   withExample(
     command,
@@ -61,16 +61,16 @@ export function define(command: Command): void {
   );
 }
 
-async function validate(paths: string[], flags: Flags): Promise<boolean> {
+async function validate(paths: string[], flags: Flags): Promise<void> {
   const { stdout } = process;
   const results = await prepareRun(paths, settingsFrom(flags), flags);
   const format = flags.output === 'text' ? textFormat(stdout, Boolean(flags.all)) : MACHINE_FORMATS[flags.output]();
   let [passed, start] = [true, format.start()];
   for await (const result of results) {
     passed &&= result.passed;
+    if (!passed) process.exitCode = 1; // At once, since a reader that closes the pipe ends the run.
     if (!stdout.write(start + format.add(result))) await once(stdout, 'drain');
     start = '';
   }
   stdout.write(start + format.end(passed));
-  return passed;
 }

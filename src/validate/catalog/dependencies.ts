@@ -51,14 +51,11 @@ function unmetNeed({ type, value }: Property, supply: Supply): string | undefine
 function unmetConstraint(constraint: unknown, supply: Supply): string | undefined {
   const [gvk, wanted] = [dig(constraint, 'gvk'), dig(constraint, 'package')];
   if (gvk) {
- const api = formatGvk({ group: textAt(gvk, 'group'), version: textAt(gvk, 'version'), kind: textAt(gvk, 'kind') });
- return supply.apis.has(api) ? undefined : api;
- }
+    const api = formatGvk({ group: textAt(gvk, 'group'), version: textAt(gvk, 'version'), kind: textAt(gvk, 'kind') });
+    return supply.apis.has(api) ? undefined : api;
+  }
   if (wanted) {
-    const [name, range] = [
-      textAt(wanted, 'packageName') || textAt(wanted, 'name'),
-      textAt(wanted, 'versionRange'),
-    ];
+    const [name, range] = [textAt(wanted, 'packageName') || textAt(wanted, 'name'), textAt(wanted, 'versionRange')];
     if (!parseRange(range)) return `the package ${name} in the malformed range ${quote(range)}`;
     return supply.versions.get(name)?.some((version) => satisfies(version, range))
       ? undefined

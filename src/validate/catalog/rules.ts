@@ -45,7 +45,7 @@ export const catalogRules = {
     'Skip it from a newer entry on the replaces chain.',
   ),
   'catalog/downgrade': warning(
-    'An edge to a lower version, or a head that is not the highest version.',
+    'An edge that leads to a lower version.',
     'Let edges lead from older versions to newer ones.',
   ),
   'catalog/unresolved': warning(

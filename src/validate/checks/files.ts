@@ -89,23 +89,25 @@ function dataSize(object: Record<string, unknown>): number {
 
 function checkPackedSize({ bundle, report }: Context<typeof fileRules>): void {
   const files = [...bundle.files].filter(([file]) => !file.startsWith('metadata/') && !file.startsWith('tests/'));
-  const total = (sizes: number[]) => sizes.reduce((sum, size) => sum + size, 0);
   const base64Size = (bytes: number) => 4 * Math.ceil(bytes / 3);
   // Each pass tightens an upper bound, file by file, so that most bundles need no compression and few need all of it.
   const sizes = files.map(([, content]) => base64Size(Buffer.byteLength(content) + 100));
+  let total = sizes.reduce((sum, size) => sum + size, 0);
   for (const level of [1, 6]) {
     for (const [index, [, content]] of files.entries()) {
-      if (total(sizes) <= NEARLY) return;
-      sizes[index] = base64Size(gzipSync(content, { level }).length);
+      if (total <= NEARLY) return;
+      const size = base64Size(gzipSync(content, { level }).length);
+      total += size - (sizes[index] ?? 0);
+      sizes[index] = size;
     }
   }
-  if (total(sizes) <= NEARLY) return;
+  if (total <= NEARLY) return;
   const largest = files
     .map(([file], index) => ({ file, size: sizes[index] ?? 0 }))
     .sort((a, b) => b.size - a.size)
     .slice(0, 3);
   const message =
-    `Compressed as OLM stores them, the manifests have ${formatBytes(total(sizes))} (${total(sizes)} bytes); the limit is 1 MiB. ` +
+    `Compressed as OLM stores them, the manifests have ${formatBytes(total)} (${total} bytes); the limit is 1 MiB. ` +
     `The largest: ${largest.map(({ file, size }) => `${file} (${formatBytes(size)})`).join(', ')}.`;
-  report(total(sizes) > MIB ? 'bundle/too-large' : 'bundle/nearly-too-large', message, largest[0]?.file ?? '');
+  report(total > MIB ? 'bundle/too-large' : 'bundle/nearly-too-large', message, largest[0]?.file ?? '');
 }

@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '../../bundle/bundle.ts';
+import { isOpenShiftRange } from '../../bundle/openshift.ts';
 import { dnsLabelProblem } from '../../kube/names.ts';
 import { type Context, error, listed, quote, warning } from '../rule.ts';
-import { parseOpenShiftVersions } from './openshift.ts';
 
 export const metadataRules = {
   'metadata/missing-annotation': error(
@@ -91,7 +91,7 @@ export function checkMetadata({ bundle, report }: Context<typeof metadataRules>,
       ANNOTATIONS.channels,
     );
   }
-  if (has(openShiftVersions) && !parseOpenShiftVersions(annotations[openShiftVersions] ?? '')) {
+  if (has(openShiftVersions) && !isOpenShiftRange(annotations[openShiftVersions] ?? '')) {
     report(
       'metadata/openshift-versions',
       `${quote(annotations[openShiftVersions])} is no range of OpenShift versions.`,

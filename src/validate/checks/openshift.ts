@@ -1,6 +1,6 @@
 import { records } from '../../base/json.ts';
 import { ANNOTATIONS, type Bundle } from '../../bundle/bundle.ts';
-import { parseLooseVersion } from '../../bundle/versions.ts';
+import { lastOpenShiftMinor, MINOR_OFFSET, openShiftMinor } from '../../bundle/openshift.ts';
 import { type Context, error, quote, warning } from '../rule.ts';
 
 export const openShiftRules = {
@@ -22,17 +22,10 @@ export const openShiftRules = {
 
 const MAX_VERSION = 'olm.maxOpenShiftVersion';
 
-/** The last minor version of OpenShift 4 in the range, which is infinite for an open one. */
-export function parseOpenShiftVersions(text: string): { last: number } | undefined {
-  const [, major, minor] = /^(?:=|v\d+\.\d+-)v(\d+)\.(\d+)$/.exec(text.trim()) ?? [];
-  if (minor) return { last: major === '4' ? Number(minor) : Infinity };
-  return /^v\d+\.\d+(?:, ?v\d+\.\d+)*$/.test(text.trim()) ? { last: Infinity } : undefined;
-}
-
-/** The last minor version of Kubernetes that the bundle is offered for. OpenShift 4.8 is Kubernetes 1.21. */
+/** The last minor version of Kubernetes that the bundle is offered for. */
 export function lastKubeMinor(bundle: Bundle): number {
-  const range = parseOpenShiftVersions(bundle.annotations[ANNOTATIONS.openShiftVersions] ?? '');
-  return Math.min(range?.last ?? Infinity, maxMinor(bundle)) + 13;
+  const last = lastOpenShiftMinor(bundle.annotations[ANNOTATIONS.openShiftVersions]);
+  return Math.min(last, openShiftMinor(maxVersionOf(bundle)?.text)) + MINOR_OFFSET;
 }
 
 const spelt = (value: unknown) => (typeof value === 'string' ? value : quote(value));
@@ -49,11 +42,6 @@ function maxVersionOf({ csv, properties }: Bundle) {
   }
 }
 
-function maxMinor(bundle: Bundle): number {
-  const [major, minor] = parseLooseVersion(maxVersionOf(bundle)?.text ?? '')?.core ?? [];
-  return major === '4' ? Number(minor) : Infinity;
-}
-
 export function checkOpenShift(
   { bundle, settings, report }: Context<typeof openShiftRules>,
   usesApisOf122: boolean,
@@ -63,7 +51,7 @@ export function checkOpenShift(
     report('openshift/max-version-form', `${MAX_VERSION} is ${quote(max.text)}.`, max.at, max.key);
   if (!usesApisOf122) return;
   const why = 'The bundle uses APIs that OpenShift 4.9 lacks';
-  if (maxMinor(bundle) >= 9) {
+  if (openShiftMinor(max?.text) >= 9) {
     report(
       'openshift/max-version',
       `${why}, and ${MAX_VERSION} is ${max ? quote(max.text) : 'not set'}.`,
@@ -76,7 +64,7 @@ export function checkOpenShift(
     settings.dockerfile === undefined
       ? bundle.annotations[key]
       : /^\s*LABEL\s+com\.redhat\.openshift\.versions=["']?([^"'\s]*)/m.exec(settings.dockerfile)?.[1];
-  if ((parseOpenShiftVersions(label ?? '')?.last ?? Infinity) >= 9) {
+  if (lastOpenShiftMinor(label) >= 9) {
     report(
       'openshift/versions-label',
       `${why}, and ${key} is ${label ? quote(label) : 'not set'}.`,

@@ -19,7 +19,7 @@ const ONE_VARIABLE = new Set('all exists exists_one existsOne map filter sortBy 
 const TWO_VARIABLES = new Set(
   'all exists exists_one existsOne transformList transformMap transformMapEntry'.split(' '),
 );
-const STRING = /[rR]("""|'''|"|')[^]*?\1|("""|'''|"|')(?:\\[^]|[^])*?\2|\/\/.*/;
+const STRING = /[rR]("""|'''|"|')[^]*?\1|("""|'''|"|')(?:\\[^]|[^\\])*?\2|\/\/.*/;
 /** Outside strings: optional entries, fractions without a zero and quoted fields, which the parser lacks. */
 const RESPELL = new RegExp(`${STRING.source}|(?<=[[{,]\\s*)(\\?)|(?<![\\w)\\]])(\\.)(?=\\d)|\`([\\w./ -]+)\``, 'g');
 

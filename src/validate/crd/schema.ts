@@ -87,6 +87,8 @@ function defaultProblem(node: SchemaNode, compile: Compile): string | undefined 
   const metaAt = lineage.findIndex(isResourceField);
   if (metaAt === 1 || (metaAt > 0 && lineage.slice(metaAt).some(({ via }) => via === 'additionalProperties')))
     return 'cannot have a default';
+  // The API server does not look at the defaults of a map's values.
+  if (lineage.some(({ via }) => via === 'additionalProperties')) return undefined;
   const dropped: ValuePath[] = [];
   if (metaAt < 0) admit(schema.default, schema, dropped);
   if (dropped.length > 0) return `has a default with the unknown field ${listed(dropped.map(formatPath))}`;

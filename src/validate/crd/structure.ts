@@ -13,7 +13,9 @@ export type Objection = (
 ) => void;
 
 const TYPES = new Set(['string', 'number', 'integer', 'boolean', 'array', 'object']);
-const UNSUPPORTED = new Set('$ref $schema id definitions patternProperties dependencies additionalItems uniqueItems'.split(' '));
+const UNSUPPORTED = new Set(
+  '$ref $schema id definitions patternProperties dependencies additionalItems uniqueItems'.split(' '),
+);
 const NOT_IN_CHOICES = [
   'type',
   'title',

@@ -19,7 +19,7 @@ export const RESOURCE_FIELDS = ['apiVersion', 'kind', 'metadata'];
 const DATE = /^\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])$/;
 /** The API server knows more formats, and ignores those that it does not know. */
 const FORMATS = new Map<string, (text: string) => boolean>([
-  ['byte', isBase64],
+  ['byte', (text) => text !== '' && isBase64(text)],
   ['date', (text) => DATE.test(text)],
   [
     'datetime',
@@ -33,6 +33,8 @@ const FORMATS = new Map<string, (text: string) => boolean>([
   ['email', (text) => /\S@\S/.test(text)],
   ['uri', (text) => /^(?:\/|[a-z][a-z\d+.-]*:)/i.test(text)],
 ]);
+
+const formatOf = ({ format = '' }: CrdSchema) => format.replaceAll('-', '');
 
 export function formatPath(path: ValuePath): string {
   return path
@@ -80,7 +82,13 @@ export function violations(value: unknown, schema: CrdSchema, judge: Judge, path
   const wanted = schema['x-kubernetes-int-or-string'] ? ['integer', 'string'] : schema.type ? [schema.type] : [];
   if (value === null && (schema.nullable || wanted.length === 0)) return [];
   const type = typeOf(value);
-  if (wanted.length > 0 && !wanted.includes(type) && !(type === 'integer' && schema.type === 'number')) {
+  // Beside a format, the API server does not ask of text or a list that it has the schema's type.
+  const isExcused =
+    FORMATS.has(formatOf(schema)) &&
+    ['string', 'array'].includes(type) &&
+    !wanted.includes('integer') &&
+    schema.type !== 'number';
+  if (wanted.length > 0 && !isExcused && !wanted.includes(type) && !(type === 'integer' && schema.type === 'number')) {
     return [{ path, problem: `must be of type ${wanted.join(' or ')}, not ${type}` }];
   }
   const passes = (option: CrdSchema) => violations(value, option, judge).length === 0;
@@ -127,12 +135,13 @@ function numberProblems(value: number, schema: CrdSchema) {
   ];
 }
 
-function textProblems(text: string, { pattern, format = '', minLength, maxLength }: CrdSchema, { compile }: Judge) {
+function textProblems(text: string, schema: CrdSchema, { compile }: Judge) {
+  const { pattern, format, minLength, maxLength } = schema;
   const expression = pattern ? compile(pattern) : undefined;
   return [
     ...countProblems(Array.from(text).length, 'characters', minLength, maxLength),
     typeof expression === 'object' && !expression.test(text) && `must match ${quote(pattern)}`,
-    FORMATS.get(format.replaceAll('-', ''))?.(text) === false && `must have the format ${format}`,
+    FORMATS.get(formatOf(schema))?.(text) === false && `must have the format ${format}`,
   ];
 }
 

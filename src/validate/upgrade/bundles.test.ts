@@ -20,18 +20,53 @@ const addVersion = (change) => (b) => {
 };
 
 test.each([
-  ['upgrade/schema-tightened', 'B4: a field becomes required', (b) => b.spec.required.push('colour'), 'spec.colour is now required'],
-  ['upgrade/schema-tightened', 'B4: a type is narrowed', (b) => (b.spec.properties.tags.items.type = 'integer'), 'spec.tags[*] changes its type from string to integer'],
-  ['upgrade/stored-version', 'B4: a stored version is dropped', (b) => (b.served.name = b.owned.version = 'v2'), 'drops v1'],
-  ['upgrade/new-version-unfit', 'B4: a new version that old resources do not fit', addVersion((spec) => spec.required.push('colour')), 'as v2, where spec.colour'],
-  ['upgrade/schema-tightened', 'an enum loses a value', (b) => b.spec.properties.colour.enum.pop(), 'no longer allows "blue"'],
+  [
+    'upgrade/schema-tightened',
+    'B4: a field becomes required',
+    (b) => b.spec.required.push('colour'),
+    'spec.colour is now required',
+  ],
+  [
+    'upgrade/schema-tightened',
+    'B4: a type is narrowed',
+    (b) => (b.spec.properties.tags.items.type = 'integer'),
+    'spec.tags[*] changes its type from string to integer',
+  ],
+  [
+    'upgrade/stored-version',
+    'B4: a stored version is dropped',
+    (b) => (b.served.name = b.owned.version = 'v2'),
+    'drops v1',
+  ],
+  [
+    'upgrade/new-version-unfit',
+    'B4: a new version that old resources do not fit',
+    addVersion((spec) => spec.required.push('colour')),
+    'as v2, where spec.colour',
+  ],
+  [
+    'upgrade/schema-tightened',
+    'an enum loses a value',
+    (b) => b.spec.properties.colour.enum.pop(),
+    'no longer allows "blue"',
+  ],
   ['upgrade/schema-tightened', 'a bound rises', (b) => (b.spec.properties.size.minimum = 2), 'minimum 2, not 1'],
   ['upgrade/schema-tightened', 'a pattern appears', (b) => (b.spec.properties.tags.items.pattern = '^a'), 'must match'],
   ['upgrade/crd-identity', 'the scope changes', (b) => (b.crd.spec.scope = 'Cluster'), 'from Namespaced to Cluster'],
-  ['upgrade/selector', 'B5: the selector gains a label', (b) => (b.deployment.spec.selector.matchLabels.tier = b.deployment.spec.template.metadata.labels.tier = 'web'), 'rename the Deployment'],
+  [
+    'upgrade/selector',
+    'B5: the selector gains a label',
+    (b) => (b.deployment.spec.selector.matchLabels.tier = b.deployment.spec.template.metadata.labels.tier = 'web'),
+    'rename the Deployment',
+  ],
   ['upgrade/no-edge', 'nothing leads here', (b) => delete b.csv.spec.replaces, 'Set spec.replaces to widget.v1.0.0'],
   ['upgrade/install-mode', 'a mode is withdrawn', (b) => b.csv.spec.installModes.shift(), 'OwnNamespace'],
-  ['upgrade/immutable', "a Secret's type changes", (b) => b.objects.push(secret('example.com/key')), 'type of the Secret'],
+  [
+    'upgrade/immutable',
+    "a Secret's type changes",
+    (b) => b.objects.push(secret('example.com/key')),
+    'type of the Secret',
+  ],
   ['upgrade/package', 'the package differs', (b) => (b.annotations[ANNOTATIONS.package] = 'gadget'), 'not gadget'],
 ])('%s fails when %s', async (rule, _title, change, text) => {
   const { passed, findings } = await upgrade(change);
@@ -46,12 +81,24 @@ test.each([
   ['upgrade/new-permissions', (b) => b.rules[1].verbs.push('delete'), true],
   ['upgrade/min-kube-version', (b) => (b.csv.spec.minKubeVersion = '1.30.0'), true],
   ['upgrade/not-newer', (b) => (b.csv.spec.version = '1.0.0'), true],
-  ['upgrade/new-dependency', (b) => b.dependencies.push({ type: 'olm.package', value: { packageName: 'a', version: '1.0.0' } }), false],
-  ['upgrade/crd-dropped', (b) => (b.files['manifests/widgets.yaml'] = b.csv.spec.customresourcedefinitions = null), true],
-  ['upgrade/version-withdrawn', (b) => {
-    addVersion(() => {})(b);
-    [b.served.served, b.owned.version] = [false, 'v2'];
-  }, true],
+  [
+    'upgrade/new-dependency',
+    (b) => b.dependencies.push({ type: 'olm.package', value: { packageName: 'a', version: '1.0.0' } }),
+    false,
+  ],
+  [
+    'upgrade/crd-dropped',
+    (b) => (b.files['manifests/widgets.yaml'] = b.csv.spec.customresourcedefinitions = null),
+    true,
+  ],
+  [
+    'upgrade/version-withdrawn',
+    (b) => {
+      addVersion(() => {})(b);
+      [b.served.served, b.owned.version] = [false, 'v2'];
+    },
+    true,
+  ],
 ])('%s is a warning for OLM v0', async (rule, change, passesV1) => {
   const result = await upgrade(change);
   expect([result.passed, rulesIn(result)]).toEqual([true, [rule]]);
@@ -60,19 +107,40 @@ test.each([
 
 test.each([
   ['B4: an optional field is added', (b) => (b.spec.properties.weight = { type: 'number' })],
-  ['the schema gets looser', (b) => Object.assign(b.spec, { required: [], properties: { ...b.spec.properties, size: { type: 'integer' }, colour: { type: 'string', enum: ['red', 'blue', 'green'] } } })],
+  [
+    'the schema gets looser',
+    (b) =>
+      Object.assign(b.spec, {
+        required: [],
+        properties: {
+          ...b.spec.properties,
+          size: { type: 'integer' },
+          colour: { type: 'string', enum: ['red', 'blue', 'green'] },
+        },
+      }),
+  ],
   ['a version with the same schema is added', addVersion(() => {})],
   ['a skipRange leads here', (b) => ([b.csv.spec.replaces, b.notes['olm.skipRange']] = [undefined, '<1.1.0'])],
-  ['B5: the Deployment is renamed with its selector', (b) => {
-    b.deployment.name = b.webhook.deploymentName = 'widget-2';
-    b.deployment.spec.selector.matchLabels.app = b.deployment.spec.template.metadata.labels.app = 'widget-2';
-  }],
-  ['the same rights are listed another way', (b) => b.rules.push({ ...b.rules[0], verbs: ['get'], resourceNames: ['a'] })],
+  [
+    'B5: the Deployment is renamed with its selector',
+    (b) => {
+      b.deployment.name = b.webhook.deploymentName = 'widget-2';
+      b.deployment.spec.selector.matchLabels.app = b.deployment.spec.template.metadata.labels.app = 'widget-2';
+    },
+  ],
+  [
+    'the same rights are listed another way',
+    (b) => b.rules.push({ ...b.rules[0], verbs: ['get'], resourceNames: ['a'] }),
+  ],
 ])('nothing is found when %s', async (_title, change) => {
   expect((await upgrade(change, { target: 'olm-v1' })).findings).toEqual([]);
 });
 
 test('new permissions are named, and a right in the whole cluster is new even if a namespace had it', async () => {
-  const { findings } = await upgrade((b) => (b.install.clusterPermissions = [{ serviceAccountName: 'widget', rules: [b.rules[1]] }]));
-  expect(findings.map(({ message }) => message)).toEqual(['From 1.0.0, the operator gains, in the whole cluster: get/create/update on leases.coordination.k8s.io.']);
+  const { findings } = await upgrade(
+    (b) => (b.install.clusterPermissions = [{ serviceAccountName: 'widget', rules: [b.rules[1]] }]),
+  );
+  expect(findings.map(({ message }) => message)).toEqual([
+    'From 1.0.0, the operator gains, in the whole cluster: get/create/update on leases.coordination.k8s.io.',
+  ]);
 });

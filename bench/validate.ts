@@ -1,0 +1,78 @@
+// `opwright validate` beside operator-sdk and opm, on the published bundles and catalogs. Needs both, and GNU time.
+// With an argument N, operator-sdk gets only every Nth bundle, and its time is scaled up.
+import { spawnSync } from 'node:child_process';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { packageRoot } from '../src/base/package.ts';
+import { communityFolder, operatorSdkVerdicts } from '../test/support/community.ts';
+
+interface Cost {
+  cpu: number;
+  wall: number;
+  megabytes: number;
+}
+
+const cwd = communityFolder();
+const step = Number(process.argv[2] ?? 1);
+const bundles = operatorSdkVerdicts().map(({ bundle }) => bundle);
+
+/** Of `times` runs in a row, the mean times and the peak memory. */
+function measure(command: string[], times = 1): Cost {
+  const loop = `for run in $(seq ${times}); do "$@" >/dev/null 2>&1; [ $? -le 1 ] || exit 9; done`;
+  const { stderr, status, error } = spawnSync(
+    '/usr/bin/time',
+    ['-f', '%U %S %e %M', 'sh', '-c', loop, 'sh', ...command],
+    { cwd },
+  );
+  if (error || status !== 0) throw new Error(`Cannot run ${command.slice(0, 3).join(' ')}`, { cause: error });
+  const [user = 0, system = 0, wall = 0, kilobytes = 0] = stderr.toString().trim().split(' ').map(Number);
+  return { cpu: (user + system) / times, wall: wall / times, megabytes: (kilobytes * 1024) / 1e6 };
+}
+
+const ours = (paths: string[], times?: number) =>
+  measure([process.execPath, join(packageRoot(), 'dist/cli.js'), 'validate', '--output', 'json', ...paths], times);
+
+function row(title: string, own: Cost, peer: Cost, peerName: string): void {
+  const cell = ({ cpu, wall, megabytes }: Cost) =>
+    `${cpu.toFixed(2)} s CPU, ${wall.toFixed(2)} s, ${megabytes.toFixed(0)} MB`;
+  const ratios = [own.cpu / peer.cpu, own.wall / peer.wall].map((ratio) => ratio.toFixed(3));
+  console.log(`| ${title} | ${cell(own)} | ${peerName}: ${cell(peer)} | ${ratios.join(' | ')} |`);
+}
+
+console.log('| Input | Opwright | Beside it | CPU ratio | Time ratio |\n|---|---|---|---|---|');
+
+const all = ours(bundles);
+const sample = bundles.filter((_, index) => index % step === 0);
+const sdk = measure([
+  'sh',
+  '-c',
+  'for path; do operator-sdk bundle validate "$path"; [ $? -le 1 ] || exit 9; done',
+  'sh',
+  ...sample,
+]);
+const scale = bundles.length / sample.length;
+row(
+  `All ${bundles.length} bundles`,
+  all,
+  { ...sdk, cpu: sdk.cpu * scale, wall: sdk.wall * scale },
+  step > 1 ? `operator-sdk, scaled from ${sample.length}` : 'operator-sdk',
+);
+
+const sizeOf = (bundle: string) =>
+  readdirSync(join(cwd, bundle, 'manifests')).reduce(
+    (sum, file) => sum + statSync(join(cwd, bundle, 'manifests', file)).size,
+    0,
+  );
+const bySize = bundles.map((path) => ({ path, size: sizeOf(path) })).sort((a, b) => a.size - b.size);
+const median = bySize[bySize.length >> 1]?.path ?? '';
+row(
+  'The bundle of median size',
+  ours([median], 10),
+  measure(['operator-sdk', 'bundle', 'validate', median], 10),
+  'operator-sdk',
+);
+
+for (const catalog of ['catalogs/v4.16', 'catalogs/v4.19'])
+  row(catalog, ours([catalog], 2), measure(['opm', 'validate', catalog], 2), 'opm');
+
+if (step === 1) row('All bundles, ten times', ours(Array.from({ length: 10 }, () => bundles).flat()), all, 'once');
