@@ -9,7 +9,7 @@ const INTRODUCTION = `# Rules
 
 Every rule of [\`opwright validate\`](validate.md). Switch one off with \`--disable ID\`, or a group with \`--disable 'GROUP/*'\`.
 
-<!-- Generated from src/validate. To refresh: npx vitest run -u src/validate/rules.test.ts -->
+<!-- Generated from src/validate. To refresh: npx vitest run src/validate/rules.test.ts --update -->
 `;
 
 function severityOf({ severity, onlyWith, errorWith }) {

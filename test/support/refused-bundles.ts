@@ -86,7 +86,7 @@ export const REFUSED_BY_API_SERVER: Case[] = [
     (b) => (b.deployment.spec.selector.matchLabels.tier = 'web'),
   ],
   ['deployment/selector', 'no selector', (b) => delete b.deployment.spec.selector],
-  ['deployment/invalid', 'no container', (b) => (b.pod.containers = []) && b.csv.spec.installModes.shift()],
+  ['deployment/invalid', 'no container', (b) => b.pod.containers.pop()],
   ['deployment/invalid', 'two containers of one name', (b) => (b.pod.initContainers = [{ ...b.container, ports: [] }])],
   [
     'deployment/invalid',
