@@ -10,6 +10,7 @@ import { kinds } from '../definition/kinds.ts';
 import { api } from '../definition/typed-api.ts';
 import { validatingWebhook } from '../definition/webhooks.ts';
 import { matchesSelector } from '../kube/selectors.ts';
+import { adviceOn } from '../project/advice.ts';
 import { validateBundle } from '../validate/bundle.ts';
 import { planTypedApi } from './apis/typed.ts';
 import { bundleFiles } from './bundle.ts';
@@ -71,6 +72,18 @@ describe('without OLM', () => {
   });
 });
 
+test.each([
+  ['W2 that OLM sets the namespace selector', {}, [expect.stringContaining('from the OperatorGroup')]],
+  ['of nothing if all namespaces are watched', { installModes: ['AllNamespaces'] }, []],
+  [
+    'of a webhook that would refuse its own pod',
+    { installModes: ['AllNamespaces'], webhooks: [guard({ kind: kinds.Pod })] },
+    [expect.stringContaining('its own too')],
+  ],
+])('generation warns %s', (_name, fields, advice) => {
+  expect(adviceOn({ ...operatorOf(fields), compilerWarnings: [], charts: new Map() })).toEqual(advice);
+});
+
 test('permissions follow from what is declared', () => {
   const access = {
     owns: [kinds.ClusterRole],
@@ -86,7 +99,7 @@ test('permissions follow from what is declared', () => {
 });
 
 test('each shard has its own Deployment, Lease, selector and metrics Service, and only the main one serves webhooks', () => {
-  const operator = operatorOf({ shards: { label: 'shard', values: ['a', 'b'] }, metrics: {} });
+  const operator = operatorOf({ shards: { label: 'shard', values: ['a', 'b'] }, metrics: { serviceMonitor: true } });
   const objects = installObjects(operator);
   const deployments = ofKind(objects, 'Deployment');
   const flags = deployments.map(({ spec }) =>
@@ -102,6 +115,10 @@ test('each shard has its own Deployment, Lease, selector and metrics Service, an
       deployments.filter((one) => matchesSelector({ matchLabels: spec.selector }, one.spec.template.metadata.labels)),
     ).toHaveLength(1);
   }
+  const [{ spec: monitor }] = ofKind(objects, 'ServiceMonitor');
+  expect(
+    ofKind(objects, 'Service').filter(({ metadata }) => matchesSelector(monitor.selector, metadata.labels)),
+  ).toHaveLength(3);
   expect(bundleFromFiles(bundleFiles(operator), 'bundle').csv.spec.install.spec.deployments).toHaveLength(3);
 });
 

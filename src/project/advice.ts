@@ -1,4 +1,6 @@
+import { installModesOf } from '../definition/defaults.ts';
 import { kindOf } from '../definition/resource.ts';
+import { admissionKindOf, servedWebhooks } from '../definition/served-webhooks.ts';
 import { memoryNeeded } from '../generate/deployment.ts';
 import { permissionsOf } from '../generate/permissions.ts';
 import { withoutRemoved } from '../generate/rules.ts';
@@ -14,6 +16,7 @@ export function adviceOn(project: Project): string[] {
     ...tightMemory(project),
     ...idleRemovals(project),
     ...straySamples(project),
+    ...webhookReach(project),
   ];
 }
 
@@ -49,4 +52,19 @@ function straySamples({ samples, config }: Project): string[] {
       const known = config.apis.map((api) => `${api.kind} in ${kindOf(api).apiVersion}`).join(', ');
       return `The sample ${describe(refOf(sample))} in ${sample.apiVersion} is of none of the APIs (${known}), and is left out.`;
     });
+}
+
+function webhookReach({ config }: Project): string[] {
+  const hooks = servedWebhooks(config).filter(admissionKindOf);
+  const isNarrowed = hooks.length > 0 && installModesOf(config).some((mode) => mode !== 'AllNamespaces');
+  const lockOuts = hooks.flatMap((hook) => {
+    if (hook.type !== 'custom') return [];
+    const { name, kind, selector, failurePolicy } = hook.webhook;
+    const isNeededToStart = /^(?:\/(?:Pod|Secret)|apps\/(?:Deployment|ReplicaSet))$/.test(`${kind.group}/${kind.kind}`);
+    return isNeededToStart && !selector && failurePolicy !== 'Ignore'
+      ? [`The webhook ${name} refuses every ${kind.kind} while the operator is down, its own too. Give it a selector.`]
+      : [];
+  });
+  const narrowed = `OLM sets each webhook's namespace selector from the OperatorGroup, so requests in namespaces that it does not target are not checked.`;
+  return [...lockOuts, ...(isNarrowed ? [narrowed] : [])];
 }

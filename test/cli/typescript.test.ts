@@ -14,13 +14,17 @@ async function newProject(...flags) {
   expect(await opwright(['init', folder, '--template', 'typescript', ...flags])).toMatchObject({ code: 0 });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/opwright'));
-  for (const name of ['zod', '@types']) symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
+  for (const name of ['zod', '@types'])
+    symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
   return folder;
 }
 
 test('the template, the example, the fixtures and the tests of public types compile against the declarations', async () => {
   const folder = await newProject();
-  for (const source of ['examples/credentials', ...['types', 'typed-app', 'typed-guard', 'typed-hooks'].map((name) => `test/fixtures/${name}`)]) {
+  for (const source of [
+    'examples/credentials',
+    ...['types', 'typed-app', 'typed-guard', 'typed-hooks'].map((name) => `test/fixtures/${name}`),
+  ]) {
     cpSync(join(root, source), join(folder, source), { recursive: true });
   }
   expect(await exec(bin('tsc'), ['-p', folder])).toMatchObject({ code: 0, stdout: '' });
@@ -42,8 +46,12 @@ test("each piece of code in the tutorial is the template's or the example's", as
   const folder = await newProject();
   const flat = (text) => text.replace(/\s+/g, ' ').trim();
   const example = ['operator', 'credential', 'schema'].map((name) => join(root, `examples/credentials/${name}.ts`));
-  const sources = [...example, join(folder, 'operator.ts'), join(folder, 'operator.test.ts')].map((path) => flat(readFileSync(path, 'utf8')));
-  const blocks = [...readFileSync(join(root, 'docs/typescript.md'), 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => flat(code));
+  const sources = [...example, join(folder, 'operator.ts'), join(folder, 'operator.test.ts')].map((path) =>
+    flat(readFileSync(path, 'utf8')),
+  );
+  const blocks = [...readFileSync(join(root, 'docs/typescript.md'), 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(
+    ([, code]) => flat(code),
+  );
   expect(blocks.length).toBeGreaterThan(5);
   expect(blocks.filter((block) => !sources.some((source) => source.includes(block)))).toEqual([]);
 });

@@ -188,6 +188,23 @@ describe.concurrent('reconcile', () => {
     await cluster.delete(job);
   });
 
+  test('a kind that is declared with the wrong scope is named', async () => {
+    const job = await (await site()).task('read a node');
+    expect(await unready(job, 'UndeclaredAccess')).toContain("give that kind `scope: 'Cluster'`");
+    await cluster.delete(job);
+  });
+
+  test('an object that is read and applied again settles, and outlives a refusal that is caught', async () => {
+    const { task, named } = await site();
+    await cluster.waitFor(await task('apply what it read'), ({ status }) => status?.passes >= 2);
+    const { metadata } = await cluster.get(named('ServiceAccount', 'own'));
+    await cluster.waitFor(await task('swallow a refusal'));
+    expect((await cluster.get(named('ServiceAccount', 'own'))).metadata).toEqual(metadata);
+    const job = await task('apply twice');
+    expect(await unready(job, 'InvalidObject')).toContain('is applied twice');
+    await cluster.delete(job);
+  });
+
   test('a status that breaks its schema is reported and not written', async () => {
     const job = await (await site()).task('bad status');
     expect(await unready(job, 'InvalidStatus')).toMatch(/^status\.passes: /);

@@ -1,6 +1,6 @@
 import { type AccessConfig, type Action, type Grant, grantsOf } from '../../definition/access.ts';
 import { type Kind, kinds } from '../../definition/kinds.ts';
-import { kindOf } from '../../definition/resource.ts';
+import { kindOf, pluralOf } from '../../definition/resource.ts';
 import { describe, groupOf, type ObjectRef } from '../../kube/objects.ts';
 import { Failure } from '../../runtime/failure.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -31,6 +31,20 @@ export class Access {
   ofKind({ apiVersion, kind }: Target): Grant[] {
     const group = groupOf(apiVersion);
     return this.grants.filter((grant) => grant.kind.kind === kind && grant.kind.group === group);
+  }
+
+  /** Fails if the cluster knows a kind by another plural or scope than the declared, from which its RBAC was made. */
+  async verify(target: Target): Promise<void> {
+    const served = await this.#runtime.client.discovery.find(target);
+    if (!served) return;
+    const { plural, namespaced } = served;
+    const [fix] = this.ofKind(target).flatMap(({ kind }) => [
+      ...(pluralOf(kind) === plural ? [] : [`plural: '${plural}'`]),
+      ...((kind.scope !== 'Cluster') === namespaced ? [] : [`scope: '${namespaced ? 'Namespaced' : 'Cluster'}'`]),
+    ]);
+    if (!fix) return;
+    const message = `${target.kind} is not what ${this.#who} takes it for. In operator.ts, give that kind \`${fix}\`.`;
+    throw new Failure('UndeclaredAccess', message, { final: true });
   }
 
   /** The grant that allows this. Without one it fails for good, with the line to add. */

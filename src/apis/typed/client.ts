@@ -51,28 +51,29 @@ export function writeContext(scope: Scope): WriteContext {
     related.offer(object);
     return withoutManagedFields(object);
   };
-  const allowed = (action: 'create' | 'patch' | 'delete', kind: Kind<unknown>, name: string, place?: Place) => {
+  const allowed = async (action: 'create' | 'patch' | 'delete', kind: Kind<unknown>, name: string, place?: Place) => {
     signal.throwIfAborted();
     const ref = refTo(scope, kind, name, place);
     access.require(action, ref);
+    await access.verify(ref);
     return ref;
   };
   const create = async (kind: Kind<unknown>, content: Pick<KubeObject, 'metadata'>) => {
-    const { namespace } = allowed('create', kind, content.metadata.name, content.metadata);
+    const { namespace } = await allowed('create', kind, content.metadata.name, content.metadata);
     const object = { ...content, ...kindOf(kind), metadata: { ...content.metadata, namespace } };
     redactor.learn(object);
     return written(await client.create(object, { signal }));
   };
   const patch = async (kind: Kind<unknown>, name: string, changes: object, place?: Place) => {
     redactor.learn({ ...changes, ...kindOf(kind), metadata: { name } });
-    return written(await client.patch(allowed('patch', kind, name, place), changes, { signal }));
+    return written(await client.patch(await allowed('patch', kind, name, place), changes, { signal }));
   };
   return {
     ...readContext(scope),
     create: create as WriteContext['create'],
     patch: patch as WriteContext['patch'],
     async delete(kind, name, place) {
-      const ref = allowed('delete', kind, name, place);
+      const ref = await allowed('delete', kind, name, place);
       return client.delete(ref, { signal }).finally(() => related.doubt(ref));
     },
   };
@@ -99,6 +100,7 @@ async function get(scope: Scope, kind: Kind<unknown>, name: string, options: Rea
   signal.throwIfAborted();
   const ref = refTo(scope, kind, name, options);
   const grant = access.require('read', ref);
+  await access.verify(ref);
   const source = {
     ...kindOf(kind),
     namespace: access.reach(grant).includes(undefined) ? undefined : ref.namespace,
@@ -120,6 +122,7 @@ async function list(scope: Scope, kind: Kind<unknown>, options: Selection = {}):
   const everywhere = declared.includes(undefined);
   const places = target.namespace !== '*' ? [target.namespace] : everywhere ? [undefined] : [...new Set(declared)];
   if (places.length === 0) access.require('read', target);
+  await access.verify(target);
   const labelSelector = formatSelector({ matchLabels: labels }) || undefined;
   const pages = places.map(async (namespace) => {
     access.require('read', { ...target, namespace });

@@ -1,14 +1,15 @@
 import type { JsonObject } from '../../base/json.ts';
 import type { Context } from '../../definition/context.ts';
-import { keyOf, type ObjectRef } from '../../kube/objects.ts';
-import { millisecondsIn } from '../../runtime/failure.ts';
+import { describe, keyOf, type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
+import { Failure, millisecondsIn } from '../../runtime/failure.ts';
+import { DIGEST_ANNOTATION } from '../../runtime/names.ts';
 import type { Pass } from '../../runtime/pass.ts';
 import { type Scope, writeContext } from './client.ts';
 import type { AppliedObjects } from './objects.ts';
 
 /** What the handlers of one pass have done. */
 export interface PassRecord {
-  applied: Map<string, ObjectRef>;
+  applied: Map<string, ObjectRef & { digest?: string }>;
   judged: boolean;
   /** Fields that were set and are not yet checked. */
   status: JsonObject;
@@ -18,11 +19,11 @@ export function passContext(pass: Pass, scope: Scope, objects: AppliedObjects, r
   const { redactor, signal } = scope;
   return {
     ...writeContext(scope),
-    async apply(...wanted) {
-      for (const object of wanted) {
-        const ref = await objects.apply(pass, scope, object);
-        record.applied.set(keyOf(ref), ref);
-      }
+    async apply(...given) {
+      const wanted = given.map((object) => objects.prepare(pass.resource, scope, object));
+      // All are noted before any is applied, so that a failure which the handler catches has none of them pruned.
+      for (const object of wanted) note(record, object);
+      for (const object of wanted) await objects.apply(pass, scope, object);
     },
     setStatus(fields) {
       signal.throwIfAborted();
@@ -42,4 +43,13 @@ export function passContext(pass: Pass, scope: Scope, objects: AppliedObjects, r
     },
     requeueAfter: (delay) => pass.requeueAfter(millisecondsIn(delay)),
   };
+}
+
+function note({ applied }: PassRecord, object: KubeObject): void {
+  const ref = { ...refOf(object), digest: object.metadata.annotations?.[DIGEST_ANNOTATION] };
+  if ((applied.get(keyOf(ref)) ?? ref).digest !== ref.digest) {
+    const message = `${describe(ref)} is applied twice in one pass, and each would undo the other.`;
+    throw new Failure('InvalidObject', message, { final: true });
+  }
+  applied.set(keyOf(ref), ref);
 }

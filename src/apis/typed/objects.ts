@@ -31,20 +31,20 @@ export class AppliedObjects {
     this.#ignore = ignore;
   }
 
-  /** Makes the cluster have this object, unless it already does. */
-  async apply(pass: Pass, scope: Scope, object: unknown): Promise<ObjectRef> {
+  /** Makes the cluster have a prepared object, unless it already does. */
+  async apply(pass: Pass, scope: Scope, wanted: KubeObject): Promise<void> {
     const { owned, client } = this.#runtime;
     const { uid } = pass.resource.metadata;
-    const wanted = this.#prepare(pass.resource, scope, object);
     const ref = refOf(wanted);
     const everywhere = this.#access.reach(this.#access.require('apply', ref)).includes(undefined);
     const options = { manager: 'opwright', ignore: this.#ignore, signal: scope.signal } as const;
     try {
+      await this.#access.verify(ref);
       await owned.track({ ...ref, namespace: everywhere ? undefined : ref.namespace });
       scope.signal.throwIfAborted();
       if (!canOwn(pass.resource, ref.namespace)) await pass.pinFinalizer();
       const cached = owned.get(ref);
-      if (cached?.deleting) return ref; // It is made again once it is gone.
+      if (cached?.deleting) return; // It is made again once it is gone.
       const digest = wanted.metadata.annotations?.[DIGEST_ANNOTATION];
       const vigil = this.#vigils.get(uid)?.get(keyOf(ref)) ?? {};
       if (cached?.owner === uid && cached.digest === digest) {
@@ -55,7 +55,6 @@ export class AppliedObjects {
         await applyOwned(this.#runtime, wanted, live, options);
       }
       if (vigil.repairs) this.#vigils.set(uid, (this.#vigils.get(uid) ?? new Map()).set(keyOf(ref), vigil));
-      return ref;
     } catch (error) {
       throw explain(ref, error, pass.resource);
     }
@@ -73,7 +72,7 @@ export class AppliedObjects {
   }
 
   /** Deletes what a completed pass did not apply. */
-  async prune(pass: Pass, applied: ReadonlyMap<string, ObjectRef>): Promise<void> {
+  async prune(pass: Pass, applied: ReadonlyMap<string, unknown>): Promise<void> {
     const unwanted = (await this.of(pass.resource)).filter((object) => !applied.has(keyOf(object)));
     await removeOwned(this.#runtime, unwanted, pass.signal);
     for (const object of unwanted.filter(({ deleting }) => !deleting)) {
@@ -86,7 +85,8 @@ export class AppliedObjects {
     this.#vigils.delete(resource.metadata.uid);
   }
 
-  #prepare(resource: Managed, scope: Scope, object: unknown): KubeObject {
+  /** An object as it is applied for a resource: placed, stamped, and with a digest by which a change is known. */
+  prepare(resource: Managed, scope: Scope, object: unknown): KubeObject {
     if (!isKubeObject(object)) {
       throw new Failure('InvalidObject', 'An object to apply lacks its apiVersion, kind or metadata.name.', {
         final: true,
@@ -95,8 +95,12 @@ export class AppliedObjects {
     scope.redactor.learn(object);
     const global = this.#access.ofKind(object).some(({ kind }) => kind.scope === 'Cluster');
     const namespace = global ? undefined : object.metadata.namespace || scope.namespace;
-    const annotations = { ...object.metadata.annotations, [RESOURCE_ANNOTATION]: claimOf(resource) };
-    const placed = { ...object, metadata: { ...object.metadata, namespace, annotations } };
+    // An object that was read and is applied again must not differ each time by what the last apply left on it.
+    const { status: _status, metadata: given, ...content } = object;
+    const { [DIGEST_ANNOTATION]: _digest, ...annotations } = given.annotations ?? {};
+    annotations[RESOURCE_ANNOTATION] = claimOf(resource);
+    const { name, labels, finalizers, ownerReferences } = given;
+    const placed = { ...content, metadata: { name, namespace, labels, annotations, finalizers, ownerReferences } };
     // Stamped first: the resource's UID in it salts the digest of a Secret.
     const wanted = JSON.parse(JSON.stringify(stamp(placed, resource, this.#runtime.name))) as KubeObject;
     const digest = sha256(canonicalJson(wanted)).slice(0, 24);

@@ -51,14 +51,12 @@ function trustersOf(hooks: readonly ServedWebhook[], configuration: string): Obj
   return [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()];
 }
 
-/** Before Kubernetes 1.28 the server does not say, but a ServiceAccount's token does. */
+/** Before Kubernetes 1.28 the server does not say, but a ServiceAccount's token does. Failing both, it matches no one. */
 async function whoAmI(client: KubeClient): Promise<string> {
   const review = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
   const told = dig(await client.create(review).catch(ignoring(403, 404)), 'status', 'userInfo', 'username');
   if (typeof told === 'string') return told;
   const { headers } = await client.config.credentials(false);
   const [, claims = ''] = String(headers.Authorization).split('.');
-  const subject = /"sub":\s*"([^"]+)"/.exec(Buffer.from(claims, 'base64url').toString())?.[1];
-  if (subject) return subject;
-  throw new Error('The operator cannot tell which user it is: the cluster has no SelfSubjectReview.');
+  return /"sub":\s*"([^"]+)"/.exec(Buffer.from(claims, 'base64url').toString())?.[1] ?? '';
 }

@@ -44,7 +44,7 @@ function shardMistakes(config: OperatorConfig): Mistake[] {
     62 -
     Math.max(
       namesOf(config).deployment.length,
-      (config.metrics || {}).service?.length ?? `${config.name}-metrics`.length,
+      (config.metrics || {}).service?.length ?? `${namesOf(config).app}-metrics`.length,
     );
   return values.flatMap((value, index) => {
     const path = ['shards', 'values', index];
