@@ -10,7 +10,7 @@ import { compareText } from '../src/base/json.ts';
 import { packageRoot } from '../src/base/package.ts';
 import { toYaml } from '../src/base/yaml.ts';
 import { readBundle } from '../src/bundle/read.ts';
-import { crdsOf } from '../src/chart/analyze.ts';
+import { crdFoldersOf } from '../src/chart/crds.ts';
 import { openChart } from '../src/chart/source.ts';
 import { startSandbox } from '../src/sandbox/start.ts';
 import { chartsIn, copyChart, valueSetsOf } from './charts/corpus.ts';
@@ -81,7 +81,15 @@ async function measure(path: string, work: string): Promise<Row> {
     images: (csv.spec.relatedImages?.length ?? 1) - 1,
     given: given.map(({ name }) => name),
     unrenderable,
-    outcomes: sandbox && (await installAll(sandbox, project, crd, sets, crdsOf(chart))),
+    outcomes:
+      sandbox &&
+      (await installAll(
+        sandbox,
+        project,
+        crd,
+        sets,
+        crdFoldersOf(chart).flatMap(({ objects }) => objects),
+      )),
   };
 }
 

@@ -2,7 +2,7 @@ import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { dig, isRecord, type JsonObject, mergeDeep, records } from '../../src/base/json.ts';
 import { readYaml } from '../../src/base/yaml.ts';
-import { type NamedValues, testValuesOf } from '../../src/chart/analyze.ts';
+import { type NamedValues, testValuesOf } from '../../src/chart/trials.ts';
 import { type Chart, defaultsOf, parseValues, textOf } from '../../src/chart/chart.ts';
 import { type Render, withRenderer } from '../../src/chart/render.ts';
 import { surveyChart } from '../../src/chart/survey.ts';

@@ -12,6 +12,16 @@ export function unstableWarnings({ unstable, lookups }: Survey): string[] {
   });
 }
 
+const FIXED_ID = [/^securityContext\.(?:runAsUser|fsGroup)$/, /\d/] as const;
+/** Fields, as `parent.key`, and the values that are refused in them. */
+const REFUSED = [
+  FIXED_ID,
+  [/\.(?:privileged|allowPrivilegeEscalation|hostNetwork|hostPID|hostIPC)$/, /^true$/],
+  [/^hostPath\.path$/, /./],
+  [/^ports\.hostPort$/, /^[1-9]/],
+  [/^capabilities\.add$/, /^(?!NET_BIND_SERVICE$)./],
+] as const;
+
 /** Warns of what OpenShift's default policy, restricted-v2, refuses in the pods that the defaults make. */
 export function checkForOpenShift(rendered: Sighting[], values: unknown): { warnings: string[]; fixedIds: string[][] } {
   const found = new Map<string, Set<string>>();
@@ -19,18 +29,12 @@ export function checkForOpenShift(rendered: Sighting[], values: unknown): { warn
   for (const { template, outline } of rendered) {
     if (stringsAt(outline, 'kind').includes('CustomResourceDefinition')) continue;
     for (const [part, keys] of partsOf(at(outline, 'spec'))) {
-      const [parent, key = ''] = ['', '', ...keys].slice(-2);
-      const text = part.texts[0]?.text;
-      let problem: string | undefined;
-      if (parent === 'securityContext' && /^(?:runAsUser|fsGroup)$/.test(key) && text) {
-        problem = `${key}: ${text}`;
+      const [parent = '', key = ''] = ['', '', ...keys].slice(-2);
+      const text = part.texts[0]?.text ?? '';
+      const refused = REFUSED.find(([field, value]) => field.test(`${parent}.${key}`) && value.test(text));
+      const problem = refused && `${/^(?:hostPath|capabilities)$/.test(parent) ? parent : key}: ${text}`;
+      if (refused === FIXED_ID)
         for (const path of pathsTo(values, key, Number(text))) fixedIds.set(path.join('.'), path);
-      } else if (/^(?:privileged|allowPrivilegeEscalation|host(?:Network|PID|IPC))$/.test(key) && text === 'true')
-        problem = key;
-      else if (`${parent}.${key}` === 'volumes.hostPath' && part.fields.size > 0) problem = key;
-      else if (`${parent}.${key}` === 'ports.hostPort' && Number(text) > 0) problem = key;
-      else if (`${parent}.${key}` === 'capabilities.add' && text && text !== 'NET_BIND_SERVICE')
-        problem = `capability ${text}`;
       if (problem) found.set(template, (found.get(template) ?? new Set<string>()).add(problem));
     }
   }

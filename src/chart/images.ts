@@ -3,6 +3,8 @@ import { parseReference, referenceProblem } from '../oci/reference.ts';
 import { type Outline, partsOf, type Sighting, stringsAt, type Text, UNKNOWN } from './outline.ts';
 import { dependsOnRelease } from './roles.ts';
 
+/** Longer lines are data, such as dashboards, which it would only take time to search. */
+const MAX_LINE = 4096;
 const CONTAINERS = /^(?:containers|initContainers|ephemeralContainers)$/;
 const REPOSITORY = /image(?:s\.\w+)?(?:\.(?:repository|name|repo))?$/i;
 const TAGGED = /[a-z\d][\w./:-]*?(?::[\w][\w.-]*(?:@sha256:[\da-f]{64})?|@sha256:[\da-f]{64})(?![\w./:@-])/g;
@@ -42,6 +44,11 @@ export function findImages(
   return { images: named([...found].sort(compareText)), warnings };
 }
 
+/** The values in a text that are named like an image's repository, and have a default. */
+function repositoriesIn({ sources }: Text) {
+  return sources.filter(({ name, fallback }) => REPOSITORY.test(name) && fallback);
+}
+
 function isReference(text: string): boolean {
   return referenceProblem(text) === undefined && !/^(?:null|true|false)$/.test(text);
 }
@@ -58,9 +65,12 @@ function* imagesIn(object: Outline, templates = ''): Generator<Text> {
       yield* nearest(texts, templates).filter(({ text }) => /[:@][^/]*$/.test(text));
     } else if (keys[0] !== 'metadata' && !keys.includes('labels') && !keys.includes('annotations')) {
       // An image that a controller is told to start, in an argument, a variable or its configuration.
-      const repositoryOf = ({ sources }: Text) =>
-        sources.find(({ name, fallback }) => REPOSITORY.test(name) && fallback);
-      for (const each of nearest(texts.filter(repositoryOf), templates, repositoryOf)) {
+      const repositoryOf = (text: Text) => repositoriesIn(text)[0];
+      for (const each of nearest(
+        texts.filter((each) => each.text.length < MAX_LINE && repositoryOf(each)),
+        templates,
+        repositoryOf,
+      )) {
         const given = repositoryOf(each)?.fallback;
         const isGiven = (text: string) => (typeof given === 'string' ? text.includes(given) : text.includes('/'));
         for (const [text] of each.text.matchAll(TAGGED))
@@ -79,13 +89,15 @@ function nearest(texts: Text[], templates: string, groupOf: (text: Text) => unkn
   return [...groups].flatMap((group) => {
     const forms = texts.filter((text) => groupOf(text) === group).sort((a, b) => a.cost - b.cost);
     const least = forms.filter(({ cost }) => cost === forms[0]?.cost);
-    const repositories = (text: Text) => text.sources.filter(({ name }) => REPOSITORY.test(name));
-    const usual = least.flatMap(repositories);
-    const isOther = (form: Text) =>
-      form.sources.length === 0
-        ? templates.includes(form.text) && form.text.includes(':')
-        : repositories(form).some((source) => source.fallback && !usual.includes(source) && usual.push(source));
-    return [...new Set([...least, ...forms.filter((form) => isReference(form.text) && isOther(form))])];
+    const known = new Set(least.flatMap(repositoriesIn));
+    const others = forms.filter((form) => {
+      if (!isReference(form.text)) return false;
+      if (form.sources.length === 0) return form.text.includes(':') && templates.includes(form.text);
+      const count = known.size;
+      for (const repository of repositoriesIn(form)) known.add(repository);
+      return known.size > count;
+    });
+    return [...new Set([...least, ...others])];
   });
 }
 
@@ -100,13 +112,7 @@ function named(references: string[]): Record<string, string> {
       `${short}/${tag}${digest.slice(7, 19)}`,
       `${registry}/${repository}/${tag}${digest.slice(7, 19)}`,
     ];
-    return names.map(
-      (name) =>
-        `RELATED_IMAGE_${name
-          .toUpperCase()
-          .replace(/[^A-Z\d]+/g, '_')
-          .replace(/_$/, '')}`,
-    );
+    return names.map((name) => ['RELATED_IMAGE', ...(name.toUpperCase().match(/[A-Z\d]+/g) ?? [])].join('_'));
   });
   const entries = references.map((reference, position) => {
     const own = candidates[position] ?? [];

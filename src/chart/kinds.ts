@@ -46,7 +46,7 @@ const BUILT_IN_KINDS = Object.entries(BUILT_IN).flatMap(([group, names]) =>
 
 /** The scope of other projects' kinds is known only by their naming habits and for a few common ones. */
 const CLUSTER_SCOPED =
-  /^(?:Cluster(?!$|Pool$|Claim$|Deployment$|ServiceVersion$|Log)|Global|Console[A-Z])|Clusterwide|Class$|^(?:SecurityContextConstraints|MachineConfig(?:Pool)?|KubeletConfig|OAuthClient|Project|ConstraintTemplate|NodeFeatureRule|NodePool|AllowlistSynchronizer|(?:Baseline)?AdminNetworkPolicy)$/;
+  /^(?:Cluster(?!$|Pool$|Claim$|Deployment$|ServiceVersion$|Log)|Global|Console[A-Z])|Clusterwide|(?<!SecretProvider)Class$|^(?:SecurityContextConstraints|MachineConfig(?:Pool)?|KubeletConfig|OAuthClient|Project|ConstraintTemplate|NodeFeatureRule|NodePool|AllowlistSynchronizer|(?:Baseline)?AdminNetworkPolicy)$/;
 const CLUSTER_SCOPED_GROUPS = ['config.openshift.io', 'operator.openshift.io', 'constraints.gatekeeper.sh'];
 
 export function isBuiltInKind(kind: string): boolean {

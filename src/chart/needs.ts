@@ -48,7 +48,10 @@ export class Needs {
    */
   reach(how: 'clusterKinds' | 'lookupKinds', info: KindInfo, namespaces: string[]): Scope | undefined {
     const allow = this.#allow;
-    if (info.namespaced) {
+    const names = [info.kind, `${info.kind}.${info.group}`];
+    const kinds = [...(allow?.clusterKinds ?? []), ...(allow?.[how] ?? [])];
+    // The scope of another project's kind is a guess, which an allowance that names it corrects.
+    if (info.namespaced && (isBuiltInKind(info.kind) || !names.some((name) => kinds.includes(name)))) {
       for (const namespace of namespaces) this.#reach.namespaces.add(namespace);
       const allowed = allow?.namespaces ?? [];
       const isAllowed = (namespace: string) => !allow || allowed.includes(namespace);
@@ -57,10 +60,7 @@ export class Needs {
       return isMovable || namespaces.some(isAllowed) ? 'cluster' : 'namespace';
     }
     this.#reach[how].add(allowanceName(info));
-    const allowed = [...(allow?.clusterKinds ?? []), ...(allow?.[how] ?? [])];
-    return !allow || ['*', info.kind, `${info.kind}.${info.group}`].some((name) => allowed.includes(name))
-      ? 'cluster'
-      : undefined;
+    return !allow || ['*', ...names].some((name) => kinds.includes(name)) ? 'cluster' : undefined;
   }
 
   /** Notes that a template takes `what`, such as `objects`, from values or from somewhere unknown. */
@@ -85,19 +85,14 @@ export class Needs {
   }
 
   get warnings(): string[] {
-    return [...this.#doubts]
-      .sort(([a], [b]) => compareText(a, b))
-      .map(([start, names]) => {
-        const outermost = [...names].filter(
-          (name) =>
-            name &&
-            ![...names].some(
-              (other) => other && name !== other && /^[.[]/.test(name.replace(other, '')) && name.startsWith(other),
-            ),
-        );
-        const source = outermost.length > 0 ? outermost.sort().join(', ') : 'something that only a cluster knows';
-        return `${start} ${source}, so the permissions for that cannot be derived. Give such values with --values or in samples/, or use permissions.add.`;
-      });
+    const lines = [...this.#doubts].map(([start, names]) => {
+      const isWithinOther = (name: string) =>
+        [...names].some((other) => name.startsWith(`${other}.`) || name.startsWith(`${other}[`));
+      const outermost = [...names].filter((name) => name && !isWithinOther(name)).sort();
+      return `\n  ${start} ${outermost.join(', ') || 'something that only a render shows'}`;
+    });
+    const advice = 'If you use these values, give them with --values or in samples/, or use permissions.add';
+    return lines.length > 0 ? [`Not every permission can be derived. ${advice}:${lines.sort().join('')}`] : [];
   }
 }
 

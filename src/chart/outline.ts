@@ -69,6 +69,8 @@ export function hasGap({ text, sources }: Text): boolean {
 
 /** Test hooks run only under `helm test`, never under the operator. */
 export function isTestHook(outline: Outline): boolean {
-  const events = stringsAt(outline, 'metadata', 'annotations', 'helm.sh/hook').flatMap((text) => text.split(','));
+  const events = stringsAt(outline, 'metadata', 'annotations', 'helm.sh/hook')
+    .flatMap((text) => text.split(','))
+    .filter(Boolean);
   return events.length > 0 && events.every((event) => /^test(?:-success|-failure)?$/.test(event.trim()));
 }

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { UserError } from '../base/errors.ts';
 import { exec } from '../base/exec.ts';
 import { replaceFolder } from '../base/files.ts';
 import { isRecord, type JsonObject, records } from '../base/json.ts';
@@ -56,11 +57,21 @@ export async function withRenderer<T>(chart: Chart, work: (render: Render) => Pr
 function objectsIn(output: string): RenderedObject[] {
   return output.split(/^---\r?\n(?=# Source: )/m).flatMap((text) => {
     const template = /^# Source: [^/]*\/(.*)/.exec(text)?.[1] ?? '';
-    return parseYamlDocuments(text, `what ${template} renders`)
+    return documentsIn(text)
       .filter(isRecord)
       .flatMap((object) =>
         String(object.kind).endsWith('List') && 'items' in object ? records(object.items) : [object],
       )
       .map((object) => ({ template, object }));
   });
+}
+
+/** Helm has read this already. Should our reader be stricter, the survey still covers the template. */
+function documentsIn(text: string): unknown[] {
+  try {
+    return parseYamlDocuments(text, 'the rendered chart');
+  } catch (error) {
+    if (error instanceof UserError) return [];
+    throw error;
+  }
 }

@@ -12,7 +12,9 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     const sharer = rules.items.slice(index).find(({ fields }) => fields.has('verbs')) ?? item;
     const shared = item.fields.has('verbs') ? [] : [...sharer.fields];
     const whole = { ...item, fields: new Map([...shared, ...item.fields]) };
-    for (const rule of rulesOf(whole)) needs.grant(rule, scope, template, `its ${kind} grants this`);
+    // Where a condition picks the kind, the URLs belong to the branch that makes a ClusterRole.
+    for (const rule of rulesOf(whole).filter(({ nonResourceURLs }) => !nonResourceURLs || kind === 'ClusterRole'))
+      needs.grant(rule, scope, template, `its ${kind} grants this`);
   }
   const given = [...partsOf(rules)].flatMap(([part, keys]) => {
     if (keys.includes('resourceNames')) return [];
@@ -22,15 +24,16 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     ([{ texts }, keys]) => keys[0] !== 'resourceNames' && texts.some(({ text }) => text.includes(UNKNOWN)),
   );
   if (given.length > 0 || isUnknown) needs.doubt(template, 'rules', given);
-  const aggregation = [...partsOf(at(outline, 'aggregationRule'))].map(([part]) => part);
-  // `escalate` is as good as cluster-admin, so selectors that a value might one day hold do not earn it.
-  if (!aggregation.some(({ items }) => items.length > 0)) {
-    const selectors = aggregation.flatMap(({ inserts }) => inserts);
-    if (selectors.length > 0) needs.doubt(template, 'rules', selectors);
-  } else {
+  const selectors = [...partsOf(at(outline, 'aggregationRule'))].flatMap(([{ inserts }]) => inserts);
+  if (aggregates(outline)) {
     const rule = { apiGroups: [RBAC_GROUP], resources: ['clusterroles'], verbs: ['escalate'] };
     needs.grant(rule, 'cluster', template, 'its ClusterRole aggregates others, which takes this');
-  }
+  } else if (selectors.length > 0) needs.doubt(template, 'rules', selectors);
+}
+
+/** `escalate` is as good as cluster-admin, so selectors that a value might one day hold do not count. */
+function aggregates(role: Outline): boolean {
+  return at(role, 'aggregationRule', 'clusterRoleSelectors').items.length > 0;
 }
 
 function rulesOf(item: Outline): PolicyRule[] {
@@ -38,7 +41,8 @@ function rulesOf(item: Outline): PolicyRule[] {
   const [verbs, resources, urls] = [words('verbs'), words('resources'), words('nonResourceURLs')].map((all) =>
     all.filter(Boolean),
   );
-  const apiGroups = words('apiGroups');
+  const hasNull = at(item, 'apiGroups').items.some(({ texts }) => texts.length === 0);
+  const apiGroups = [...new Set([...(hasNull ? [''] : []), ...words('apiGroups')])];
   if (!verbs?.length) return [];
   const names = textsAt(item, 'resourceNames');
   // Names that differ from release to release cannot be listed, so the operator needs the rule for all names.
@@ -68,35 +72,49 @@ export function dependsOnRelease({ text }: Text): boolean {
   return text.toLowerCase().includes(PROBE.name) || text.includes(UNKNOWN);
 }
 
-/** The names of the roles whose rules are all in the chart, and which the operator may thus bind as it is. */
-export function ownRoles(sightings: readonly Sighting[]): Set<string> {
-  const roles = sightings.filter(({ outline }) =>
-    stringsAt(outline, 'kind').some((kind) => /^(?:Cluster)?Role$/.test(kind)),
-  );
-  return new Set(roles.flatMap(({ outline }) => stringsAt(outline, 'metadata', 'name')));
+/** The roles that the chart defines, by name, and whether each gets rules from others. */
+export type OwnRoles = ReadonlyMap<string, boolean>;
+
+export function ownRoles(sightings: readonly Sighting[]): OwnRoles {
+  const roles = new Map<string, boolean>();
+  for (const { outline } of sightings.filter((each) => stringsAt(each.outline, 'kind').some(isRoleKind))) {
+    for (const name of stringsAt(outline, 'metadata', 'name').filter(Boolean))
+      roles.set(name, roles.get(name) || aggregates(outline));
+  }
+  return roles;
 }
 
-/** To bind a role that the chart does not define takes `bind`, which is given for that one name. */
-export function needsOfBinding(binding: Sighting, scope: Scope, own: Set<string>, needs: Needs): void {
-  const { template, outline } = binding;
-  const kinds = stringsAt(outline, 'roleRef', 'kind').filter((kind) => /^(?:Cluster)?Role$/.test(kind));
-  for (const name of textsAt(outline, 'roleRef', 'name').filter(({ text }) => !own.has(text) || text === '')) {
-    const isWholeValue = at(outline, 'roleRef', 'name').inserts.some((value) => name.sources.includes(value));
-    if (hasGap(name) || dependsOnRelease(name)) {
-      // A name that is merely built from an override is that of the chart's own role.
-      if (isWholeValue && !name.sources.some((value) => /nameOverride$/i.test(value.name))) {
-        needs.doubt(template, 'the role that it binds', name.sources);
+function isRoleKind(kind: string): boolean {
+  return kind === 'Role' || kind === 'ClusterRole';
+}
+
+/** To bind a role whose rules the operator does not hold takes `bind`, which is given for that one name if possible. */
+export function needsOfBinding({ template, outline }: Sighting, scope: Scope, own: OwnRoles, needs: Needs): void {
+  const { texts: names, inserts } = at(outline, 'roleRef', 'name');
+  for (const name of names.filter(({ text }) => own.get(text) !== false)) {
+    const isAggregated = own.has(name.text);
+    const isPinned = name.text !== '' && !hasGap(name) && !dependsOnRelease(name);
+    if (isPinned || isAggregated) {
+      for (const kind of stringsAt(outline, 'roleRef', 'kind').filter(isRoleKind)) {
+        const rule = {
+          apiGroups: [RBAC_GROUP],
+          resources: [`${kind.toLowerCase()}s`],
+          ...(isPinned && { resourceNames: [name.text] }),
+          verbs: ['bind'],
+        };
+        needs.grant(
+          rule,
+          scope,
+          template,
+          isAggregated
+            ? `binds a ${kind} that aggregates others`
+            : `binds the ${kind} ${name.text}, which is not the chart's`,
+        );
       }
       continue;
     }
-    for (const kind of name.text ? kinds : []) {
-      const rule = {
-        apiGroups: [RBAC_GROUP],
-        resources: [`${kind.toLowerCase()}s`],
-        resourceNames: [name.text],
-        verbs: ['bind'],
-      };
-      needs.grant(rule, scope, template, `binds the ${kind} ${name.text}, which is not the chart's`);
-    }
+    // A name that comes from an override is that of the chart's own role.
+    const given = inserts.filter((value) => name.sources.includes(value) && !/nameOverride$/i.test(value.name));
+    if (given.length > 0) needs.doubt(template, 'the role that it binds', given);
   }
 }

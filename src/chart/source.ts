@@ -150,7 +150,12 @@ function lockedVersion({ files }: Chart, { name, version }: Dependency, origin: 
   return typeof locked === 'string' && satisfies(locked, version) ? locked : version;
 }
 
-/** Helm's ranges are npm's, but for commas between the conditions. */
+/** Helm's ranges are npm's, but for commas between the conditions, `!=`, and `-0` after a partial version. */
 export function satisfies(version: string, range = '*'): boolean {
-  return semver.satisfies(version, range.replaceAll(',', ' '), { includePrerelease: true, loose: true });
+  const fits = (plain: string) => semver.satisfies(version, plain, { includePrerelease: true, loose: true });
+  return range.split('||').some((part) => {
+    const plain = part.replaceAll(',', ' ').replace(/(?<![\d.])(\d+(?:\.\d+)?(?:\.[xX*])?)-\w+/g, '$1');
+    const excluded = [...plain.matchAll(/!=\s*(\S+)/g)].map(([, other = '']) => other);
+    return fits(plain.replace(/!=\s*\S+/g, '')) && !excluded.some(fits);
+  });
 }

@@ -1,3 +1,5 @@
+import type { Switch } from '../chart/switches.ts';
+
 /**
  * A staged operator is a folder that `run` starts and `build` packs: `operator.mjs`, the charts, and this as
  * `operator.json`. It holds what was worked out at build time, so that the operator never has to read a chart.
@@ -23,8 +25,8 @@ export interface StagedChart {
   /** What templates pass to `.Capabilities.APIVersions.Has`; `*` if some argument is computed. */
   apiVersions: string[];
   usesLookup: boolean;
-  /** A JSON list of the objects in the `crds/` folders, relative to the stage. Absent if there are none. */
-  crdsFile?: string;
+  /** For each `crds/` folder, a JSON list of its objects, relative to the stage, and what must be on to install them. */
+  crds: { file: string; switches: Switch[] }[];
   /** The reference that the chart renders for each image, by its variable, such as `RELATED_IMAGE_REDIS`. */
   images: Record<string, string>;
 }

@@ -4,7 +4,7 @@ import type { CrdSchema } from '../bundle/crd.ts';
 import { defaultsOf } from '../chart/chart.ts';
 import { PROBE } from '../chart/render.ts';
 import { isDeprecated } from '../chart/schema/released.ts';
-import { describeType, propertyOf, typesOf } from '../chart/schema/shapes.ts';
+import { choicesOf, describeType, propertyOf, typesOf } from '../chart/schema/shapes.ts';
 import { mergeRules } from '../generate/rules.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { analysisInputs, type ApiChart } from './api-charts.ts';
@@ -133,7 +133,8 @@ function schemaRisks({ name, before, after }: FieldPair): string[] {
   if (!before || !after) return [];
   const [was, is] = [typesOf(before), typesOf(after)];
   const lostTypes = is && !was?.every((type) => is.includes(type));
-  const lostChoices = after.enum && !before.enum?.every((choice) => after.enum?.includes(choice));
+  const choices = choicesOf(after);
+  const lostChoices = choices && !choicesOf(before)?.every((choice) => choices.includes(choice));
   const required = (after.required ?? []).filter((key) => !before.required?.includes(key));
   return [
     ...(lostTypes || lostChoices ? [`${name} accepts less than it did. Only what is in releases/ is kept valid.`] : []),

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import semver from 'semver';
 import { UserError } from '../base/errors.ts';
@@ -93,7 +93,7 @@ async function moveVendored(folder: string, context: Context): Promise<ChartMove
     // The lock must name a chart without edits, so one that its origin does not have counts as the user's own.
     const published = locked && { ...locked, version: current.metadata.version, digest: current.digest };
     const isPublished = await openLocked({ ...context, locked: published });
-    const isPatched = previous?.metadata.version === current.metadata.version;
+    const isPatched = locked?.version === current.metadata.version;
     const origin = (isPublished && published) || (isPatched && locked) || lockEntry(current, cwd);
     return { previous: isPatched ? current : previous, next: current, locked: origin, keptEdits: [] };
   }
@@ -146,10 +146,11 @@ function nextSource({ source, locked, cwd }: Context): ChartSource | undefined {
   const { name, repository, version } = source;
   if (name) {
     // A bare name is looked for in the repository that the chart came from.
-    const isBare = !/[/.]/.test(name) && !statSync(resolve(cwd, name), { throwIfNoEntry: false });
+    const isBare = !/[/.]/.test(name) && !existsSync(resolve(cwd, name));
     return { name, version, repository: repository ?? (isBare ? locked?.repository : undefined) };
   }
-  if (!locked) return undefined;
+  // A folder that the chart was once copied from need not be there for ever.
+  if (!locked || (locked.name.startsWith('.') && !existsSync(resolve(cwd, locked.name)))) return undefined;
   const untagged = locked.name.replace(/^(oci:\/\/.*\/[^/:@]+)[:@].*/, '$1');
   return { name: untagged, repository: repository ?? locked.repository, version };
 }

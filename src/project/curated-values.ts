@@ -1,6 +1,7 @@
 import { messageOf, UserError } from '../base/errors.ts';
 import { canonicalJson, dig, isRecord, type JsonObject } from '../base/json.ts';
-import type { AnalysisOptions, NamedValues } from '../chart/analyze.ts';
+import type { AnalysisOptions } from '../chart/analyze.ts';
+import type { NamedValues } from '../chart/trials.ts';
 import { PROBE } from '../chart/render.ts';
 import { clusterInfoOf } from '../definition/cluster-info.ts';
 import type { Resource } from '../definition/context.ts';

@@ -19,9 +19,12 @@ export async function stageFiles(project: Project): Promise<StagedOperator> {
   const charts: Record<string, StagedChart> = {};
   for (const [crdName, { chart, analysis, needs }] of project.charts) {
     const path = `charts/${crdName}`;
-    const crdsFile = analysis.crds.length > 0 ? `${path}.crds.json` : undefined;
     for (const [name, content] of chart.files) files.set(`${path}/${name}`, content);
-    if (crdsFile) files.set(crdsFile, JSON.stringify(analysis.crds));
+    const crds = analysis.crdFolders.map(({ switches, objects }, index) => {
+      const file = `${path}.crds-${index}.json`;
+      files.set(file, JSON.stringify(objects));
+      return { file, switches };
+    });
     const { name, version, appVersion } = chart.metadata;
     charts[crdName] = {
       path,
@@ -30,7 +33,7 @@ export async function stageFiles(project: Project): Promise<StagedOperator> {
       appVersion,
       digest: chart.digest,
       ...analysis.facts,
-      crdsFile,
+      crds,
       images: needs.images,
     };
   }

@@ -24,7 +24,7 @@ export function helmController(runtime: Runtime, api: HelmApi, { stage, folder, 
   const chart = {
     ...staged,
     path: join(folder, staged.path),
-    crdsFile: staged.crdsFile && join(folder, staged.crdsFile),
+    crds: staged.crds.map((each) => ({ ...each, file: join(folder, each.file) })),
   };
   const services = servicesByRuntime.get(runtime) ?? createHelmServices(runtime);
   servicesByRuntime.set(runtime, services);

@@ -139,7 +139,9 @@ function adviceFor({ api, chart }: Job, { cause, message }: NonNullable<Outcome[
   if (elsewhere)
     return `${object} belongs to a release in namespace ${elsewhere}. The chart can be installed only once in a cluster.`;
   const outdatedCrd =
-    chart.crdsFile && (api.crds ?? 'update') !== 'update' && /not declared in schema|no matches for kind/.test(message);
+    chart.crds.length > 0 &&
+    (api.crds ?? 'update') !== 'update' &&
+    /not declared in schema|no matches for kind/.test(message);
   return outdatedCrd
     ? `${message} The policy crds: '${api.crds}' in operator.ts forbids updating the chart's CRDs; apply them by hand.`
     : message;

@@ -10,7 +10,7 @@ import type { Reconciler } from '../../runtime/reconciler.ts';
 import { annotationIsOn, ANNOTATIONS, HELM_OPERATOR_FINALIZERS } from './annotations.ts';
 import { hookTimeoutMs } from './call.ts';
 import { Capabilities } from './capabilities.ts';
-import { applyChartCrds } from './crds.ts';
+import { ChartCrds } from './crds.ts';
 import { deploy, type Deployed, discard, loadRelease, RolledBack } from './deploy.ts';
 import { type ImageSwap, imageSwapOf } from './images.ts';
 import { type Inputs, inputsOf } from './inputs.ts';
@@ -46,7 +46,7 @@ export class HelmReconciler implements Reconciler {
   readonly #capabilities: Capabilities;
   readonly #memories = new Map<string, Memory>();
   #overrides: { texts: Record<string, string>; values: JsonObject } = { texts: {}, values: {} };
-  #crds: Promise<void> | undefined;
+  readonly #crds = new ChartCrds();
 
   constructor(services: HelmServices, api: HelmApi, chart: StagedChart, controller: Controller) {
     this.#parts = { ...services, api, chart, images: imageSwapOf(chart.images, process.env) };
@@ -125,10 +125,7 @@ export class HelmReconciler implements Reconciler {
     const { pass, slots, histories, site, api } = job;
     const memory = this.#memoryOf(pass);
     await this.#checkClaim(job, await histories.of(site));
-    await (this.#crds ??= applyChartCrds(job)).catch((error: unknown) => {
-      this.#crds = undefined;
-      throw error;
-    });
+    await this.#crds.ensure(job, inputs.values);
     // From here on the status carries the new generation, so it must not carry the old readiness.
     pass.status.setCondition('Ready', false, 'Progressing', 'The release is being applied.');
     const slot = await pass.idle(() => slots.acquire(pass.signal, memory.waited));
@@ -158,7 +155,7 @@ export class HelmReconciler implements Reconciler {
       return stock;
     } catch (error) {
       if (error instanceof RolledBack && memory.deployed) await this.#remember(job, error.deployed, memory.deployed);
-      this.#crds = undefined; // A CRD that someone removed may be the cause.
+      this.#crds.forget(); // A CRD that someone removed may be the cause.
       throw error;
     } finally {
       slot.release();

@@ -1,9 +1,18 @@
 import { RE2JS } from 're2js';
 import { UserError } from '../../base/errors.ts';
-import { canonicalJson, dig, isRecord, type JsonObject, records } from '../../base/json.ts';
+import { dig, isRecord, type JsonObject, records } from '../../base/json.ts';
 import type { CrdSchema } from '../../bundle/crd.ts';
 import { MAX_DEPTH } from './infer.ts';
-import { ANYTHING, KEEPS_UNKNOWN, ofTypes, propertyOf, typeOf, withProperties } from './shapes.ts';
+import {
+  ANYTHING,
+  choicesOf,
+  KEEPS_UNKNOWN,
+  ofTypes,
+  propertyOf,
+  typeOf,
+  withChoices,
+  withProperties,
+} from './shapes.ts';
 import { eitherOf } from './widen.ts';
 
 const TYPES = ['array', 'boolean', 'integer', 'number', 'object', 'string'];
@@ -39,9 +48,12 @@ export class DeclaredSchema {
   /** The rules that could not be carried over, as `path (keyword)`. */
   readonly dropped = new Set<string>();
   readonly #root: unknown;
+  readonly #mayBeRemoved: (path: readonly string[]) => boolean;
   #nodes = 0;
 
-  constructor(root: unknown) {
+  /** `mayBeRemoved` tells whether the templates provide for a value's absence. */
+  constructor(root: unknown, mayBeRemoved: (path: readonly string[]) => boolean) {
+    this.#mayBeRemoved = mayBeRemoved;
     this.#root = root;
   }
 
@@ -69,8 +81,7 @@ export class DeclaredSchema {
     const results = branches.map((branch) => this.#convert([...others, branch], here));
     const either = results.length > 0 ? results.reduce(eitherOf) : this.#plain(others, here);
     const types = results.map(({ type }) => type);
-    const isExact =
-      results.every((result) => result.enum) || (new Set(types).size === types.length && !either[KEEPS_UNKNOWN]);
+    const isExact = results.every(choicesOf) || (new Set(types).size === types.length && !either[KEEPS_UNKNOWN]);
     if (results.length > 1 && !isExact) this.#drop(at, anyOf ? 'anyOf' : 'oneOf');
     return either;
   }
@@ -135,10 +146,11 @@ export class DeclaredSchema {
     if (typeof pattern === 'string' && isGoPattern(pattern)) schema = { ...schema, pattern };
     else if (pattern) this.#drop(at, 'pattern');
     if (choices?.length && choices.every((choice) => typeof choice !== 'object')) {
-      schema = {
-        ...schema,
-        enum: [...new Map(choices.map((choice) => [canonicalJson(choice), choice])).values(), null],
-      };
+      const takesNull =
+        (listed as unknown[]).includes(null) ||
+        at.given === null ||
+        (at.given !== undefined && this.#mayBeRemoved(at.path));
+      schema = withChoices(schema, [...new Set(choices)], takesNull);
     } else if (choices?.length) this.#drop(at, 'enum');
 
     if (schema.type === 'array' && !isSilent) {

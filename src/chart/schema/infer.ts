@@ -1,6 +1,6 @@
 import { isRecord } from '../../base/json.ts';
 import type { CrdSchema } from '../../bundle/crd.ts';
-import { isEmpty, type Use, type ValueUsage } from '../usage.ts';
+import { type Destination, isEmpty, type Use, type ValueUsage } from '../usage.ts';
 import { conventionFor, fieldType } from './fields.ts';
 import { ANYTHING, INT_OR_STRING, ofType, SCALAR, typeOf, withProperties } from './shapes.ts';
 
@@ -31,6 +31,11 @@ export function within({ path, usages, fields, inherited }: Place, key: string):
   };
 }
 
+/** Whether templates ask if a value is there, or write out the map that it is in. */
+export function mayBeRemoved({ usages, inherited }: Place): boolean {
+  return inherited.has('dumped') || usages.some(({ uses }) => uses.has('tested'));
+}
+
 /** A schema for a default. A type is given only where the default and what the templates do with it agree on one. */
 export function inferSchema(data: unknown, place: Place): CrdSchema {
   const shape = shapeOf(data, place);
@@ -41,56 +46,88 @@ export function inferSchema(data: unknown, place: Place): CrdSchema {
   );
 }
 
+/** All that the templates show about one value. */
+interface Signs {
+  place: Place;
+  uses: ReadonlySet<Use>;
+  destinations: Destination[];
+  /** The types of the Kubernetes fields that it fills. */
+  demanded: string[];
+  /** The one type that they agree on. */
+  proven: string | undefined;
+  /** Whether templates read fields of it, or go through it. */
+  hasParts: boolean;
+  /** Whether it is written out with a map around it, to a reader that is not known. */
+  isCarried: boolean;
+}
+
 function shapeOf(data: unknown, place: Place): CrdSchema {
-  const { path, usages, inherited } = place;
+  const { usages, fields, inherited } = place;
   const uses = new Set(usages.flatMap((usage) => [...usage.uses]));
-  if (uses.has('inspected')) return ANYTHING;
-  const own = typeOf(data);
   const destinations = usages.flatMap((usage) => [...usage.destinations.values()]);
   // What is written in quotes is a string to Kubernetes, whatever it was before.
-  const unquoted = [...place.fields, ...destinations.filter(({ quoted }) => !quoted).map(({ field }) => field)];
-  const demanded = new Set(unquoted.flatMap((field) => fieldType(field) ?? []));
-  const proven = (type: string) => demanded.size === 1 && demanded.has(type);
-  const hasParts = usages.some(({ children }) => [...children.keys()].some((key) => key !== '*'));
+  const unquoted = [...fields, ...destinations.filter(({ quoted }) => !quoted).map(({ field }) => field)];
+  const demanded = [...new Set(unquoted.flatMap((field) => fieldType(field) ?? []))];
+  const signs: Signs = {
+    place,
+    uses,
+    destinations,
+    demanded,
+    proven: demanded.length === 1 ? demanded[0] : undefined,
+    hasParts: usages.some(({ children }) => [...children.keys()].some((key) => key !== '*')),
+    isCarried: inherited.has('dumped'),
+  };
+  const type = typeOf(data);
+  if (uses.has('inspected')) return ANYTHING;
+  if (type === 'object' || type === 'array') return collectionShape(type, isEmpty(data), signs);
+  if (type === undefined) {
+    return signs.proven && signs.proven !== 'string' && !uses.has('templated') ? ofType(signs.proven) : ANYTHING;
+  }
+  if (signs.hasParts || uses.has('ranged')) return ANYTHING;
+  const exact = type === 'string' ? stringShape(isEmpty(data), signs) : plainShape(type, signs);
+  return exact ?? (isScalar(isEmpty(data), signs) ? SCALAR : ANYTHING);
+}
 
-  if (own === 'object' || own === 'array') {
-    // Charts often give `{}` for a list, `[]` for a map, and either for a template.
-    if (uses.has('string') || (demanded.size > 0 && !demanded.has(own))) return ANYTHING;
-    const isRead = own === 'object' ? hasParts : uses.has('ranged') && !isEmpty(data);
-    const isOnlyDumped = uses.has('dumped') || inherited.has('dumped');
-    return proven(own) || isRead || (!isEmpty(data) && !isOnlyDumped) ? ofType(own) : ANYTHING;
-  }
+/** Charts often give `{}` for a list, `[]` for a map, and either for a template, so an empty default proves nothing. */
+function collectionShape(type: string, empty: boolean, { uses, demanded, proven, hasParts, isCarried }: Signs) {
+  if (uses.has('string') || (demanded.length > 0 && !demanded.includes(type))) return ANYTHING;
+  const isRead = type === 'object' ? hasParts : uses.has('ranged') && !empty;
+  const isDumped = uses.has('dumped') || isCarried;
+  return proven === type || isRead || (!empty && !isDumped) ? ofType(type) : ANYTHING;
+}
 
-  const mayBeMore = hasParts || (['dumped', 'ranged', 'passed'] as const).some((use) => uses.has(use));
-  if (own === undefined) {
-    const [type] = demanded;
-    if (type && proven(type) && type !== 'string' && !uses.has('templated')) return ofType(type);
-    return ANYTHING;
+function typeByName({ place, uses, demanded, isCarried }: Signs): string | undefined {
+  return demanded.length > 0 || isCarried || uses.has('dumped') ? undefined : conventionFor(place.path).type;
+}
+
+function stringShape(empty: boolean, signs: Signs): CrdSchema | undefined {
+  const { uses, proven } = signs;
+  const mustBe = uses.has('string') && !uses.has('dumped') && !(empty && uses.has('passed'));
+  return mustBe || proven === 'string' || typeByName(signs) === 'string' ? ofType('string') : undefined;
+}
+
+const DIGITS: CrdSchema = { nullable: true, [INT_OR_STRING]: true, pattern: '^-?[0-9]*$' };
+const COUNT = /Count$|Replicas$|^port$|(?<!target|service|container|health|probe)Port$/;
+
+/** For a number or a boolean. */
+function plainShape(type: string, signs: Signs): CrdSchema | undefined {
+  const { place, uses, destinations, proven, isCarried } = signs;
+  const isTemplated = uses.has('templated') || (place.inherited.has('templated') && isCarried && proven !== type);
+  if (isTemplated || uses.has('string') || place.usages.some(({ literals }) => literals.size > 0)) return undefined;
+  if (proven === type || typeByName(signs) === type) {
+    // A number that may be left out is often switched off with "".
+    return type === 'integer' && uses.has('tested') && !conventionFor(place.path).type ? DIGITS : ofType(type);
   }
-  const conventional = demanded.size === 0 && !inherited.has('dumped') ? conventionFor(path).type : undefined;
-  const isTemplated = uses.has('templated') || (inherited.has('templated') && usages.length === 0 && !proven(own));
-  if (own === 'string') {
-    if (hasParts || uses.has('ranged') || (uses.has('dumped') && !proven('string'))) return ANYTHING;
-    if (uses.has('string') && (!isEmpty(data) || !uses.has('passed'))) return ofType('string');
-    if (proven('string') || conventional === 'string') return ofType('string');
-  } else if (!isTemplated && !uses.has('string') && usages.every(({ literals }) => literals.size === 0)) {
-    if (!hasParts && !uses.has('ranged') && (proven(own) || (conventional === own && !uses.has('dumped'))))
-      return ofType(own);
-    const isSwitch = own === 'boolean' && !mayBeMore && !uses.has('printed') && !inherited.has('dumped');
-    if (isSwitch) return ofType('boolean');
-    if (
-      own === 'integer' &&
-      !inherited.has('dumped') &&
-      /(?:^p|[a-z]P)ort$|Count$|Replicas$/.test(path.at(-1) ?? '') &&
-      !/target|service|container|health|probe/i.test(path.at(-1) ?? '') &&
-      destinations.every(({ field }) => !/[pP]ort$/.test(field))
-    ) {
-      return { nullable: true, [INT_OR_STRING]: true, pattern: '^-?[0-9]*$' };
-    }
-  }
-  const isQuantity = /^(?:limits|requests)$/.test(path.at(-2) ?? '');
-  const isText = uses.has('printed') && !mayBeMore && !inherited.has('dumped');
-  return isQuantity || (isText && !(isEmpty(data) && destinations.some(({ quoted }) => !quoted) && demanded.size === 0))
-    ? SCALAR
-    : ANYTHING;
+  if (isCarried) return undefined;
+  if (type === 'boolean') return [...uses].every((use) => use === 'tested') ? ofType(type) : undefined;
+  // Some of Kubernetes' fields take a port's name too.
+  const mayBeNamed = destinations.some(({ field }) => /port$/i.test(field));
+  return type === 'integer' && COUNT.test(place.path.at(-1) ?? '') && !mayBeNamed ? DIGITS : undefined;
+}
+
+function isScalar(empty: boolean, { place, uses, destinations, demanded, isCarried }: Signs): boolean {
+  if (/^(?:limits|requests)$/.test(place.path.at(-2) ?? '')) return true;
+  // Go prints a list in brackets, which a field that is not known may well take.
+  const mayBeList = empty && demanded.length === 0 && destinations.some(({ quoted }) => !quoted);
+  return uses.has('printed') && !uses.has('dumped') && !uses.has('passed') && !isCarried && !mayBeList;
 }

@@ -42,6 +42,19 @@ export function ofTypes(given: readonly string[] | undefined): CrdSchema {
   };
 }
 
+export function choicesOf(schema: CrdSchema): unknown[] | undefined {
+  return schema.enum ?? schema.allOf?.[0]?.enum;
+}
+
+/**
+ * The API server holds a null against `enum`, whatever `nullable` says, but not against one within `allOf`. Forms and
+ * `kubectl explain` show only the plain one, so that is used wherever a null would mean nothing.
+ */
+export function withChoices(schema: CrdSchema, choices: unknown[], takesNull: boolean): CrdSchema {
+  const { enum: _plain, ...rest } = schema;
+  return takesNull ? { ...rest, allOf: [{ enum: choices }] } : { ...rest, enum: choices };
+}
+
 export function describeType(schema: CrdSchema): string {
   const types = typesOf(schema);
   if (schema.type ?? schema[INT_OR_STRING]) return schema.type ?? 'integer or string';

@@ -5,7 +5,7 @@ import type { ValueUsage } from '../usage.ts';
 import { commentsOf } from './comments.ts';
 import { DeclaredSchema, parseValuesSchema } from './declared.ts';
 import { conventionFor } from './fields.ts';
-import { inferSchema, placeOf } from './infer.ts';
+import { inferSchema, mayBeRemoved, placeOf, within } from './infer.ts';
 import { KEEPS_UNKNOWN, ofType, propertyOf, withProperties } from './shapes.ts';
 import { admitting } from './widen.ts';
 
@@ -32,7 +32,9 @@ export function specSchema(
   for (const { chart, path, folder } of charts.toReversed()) {
     if (!chart.files.has('values.schema.json')) continue;
     const file = `${folder}values.schema.json`;
-    const declared = new DeclaredSchema(parseValuesSchema(textOf(chart.files, 'values.schema.json'), file));
+    const declared = new DeclaredSchema(parseValuesSchema(textOf(chart.files, 'values.schema.json'), file), (at) =>
+      mayBeRemoved(at.reduce(within, placeOf(usage))),
+    );
     schema = replaceAt(schema, path, (below) => {
       const converted = declared.convert(path, dig(given, ...path), below);
       // Helm does not check the values of a subchart that is switched off, and adds `global` to those that are on.

@@ -1,6 +1,16 @@
-import { canonicalJson, isRecord } from '../../base/json.ts';
+import { isRecord } from '../../base/json.ts';
 import type { CrdSchema } from '../../bundle/crd.ts';
-import { ANYTHING, KEEPS_UNKNOWN, ofTypes, propertyOf, typeOf, typesOf, withProperties } from './shapes.ts';
+import {
+  ANYTHING,
+  choicesOf,
+  KEEPS_UNKNOWN,
+  ofTypes,
+  propertyOf,
+  typeOf,
+  typesOf,
+  withChoices,
+  withProperties,
+} from './shapes.ts';
 
 type Join = (key: string, first: CrdSchema | undefined, second: CrdSchema | undefined) => CrdSchema;
 
@@ -52,12 +62,13 @@ export function widen(first: CrdSchema, second: CrdSchema, join: Join, inner = e
   }
   const patterns = [...new Set(rules('pattern', 'string'))];
   if (patterns.length > 0) schema = { ...schema, pattern: joinPatterns(patterns) };
-  if (first.enum && second.enum) {
-    schema = {
-      ...schema,
-      enum: [...new Map([...second.enum, ...first.enum].map((each) => [canonicalJson(each), each])).values()],
-    };
-  }
+  const [newer, older] = both.map(choicesOf);
+  if (newer && older)
+    schema = withChoices(
+      schema,
+      [...new Set([...older, ...newer])],
+      both.some((side) => side.allOf),
+    );
   if (schema.type === 'array') schema = { ...schema, items: inner(first.items ?? ANYTHING, second.items ?? ANYTHING) };
 
   const keys = [...new Set(both.flatMap((side) => Object.keys(side.properties ?? {})))];

@@ -154,7 +154,8 @@ class Interpreter {
     let values = dot;
     if (typeof term.of !== 'string') values = this.#evaluate(term.of, dot);
     else if (term.of !== '.') values = this.#variables.findLast(({ name }) => name === term.of)?.values ?? varying();
-    for (const key of term.fields) values = oneOf(values.flatMap((value) => field(value, key)));
+    for (const key of term.fields)
+      values = oneOf((values[0].method?.([]) ?? values).flatMap((value) => field(value, key)));
     return values[0].method?.(args) ?? values;
   }
 

@@ -114,8 +114,12 @@ export interface WholeText extends Span {
   sources: readonly ValueUsage[];
 }
 
+const knownTexts = new WeakMap<Output, WholeText[]>();
+
 /** The few whole texts that are nearest to the one that the defaults give. */
 export function textsOf(output: Output): WholeText[] {
+  const known = knownTexts.get(output);
+  if (known) return known;
   let texts: WholeText[] = [{ text: '', cost: 0, sources: [] }];
   for (const piece of output) {
     const endings = endingsOf(piece);
@@ -134,6 +138,7 @@ export function textsOf(output: Output): WholeText[] {
       )
       .slice(0, MAX_TEXTS);
   }
+  knownTexts.set(output, texts);
   return texts;
 }
 

@@ -6,7 +6,7 @@ import { exec } from '../../base/exec.ts';
 import { readText } from '../../base/files.ts';
 import { findProgram } from '../../base/programs.ts';
 import type { Progress } from '../../base/progress.ts';
-import type { NamedValues } from '../../chart/analyze.ts';
+import type { NamedValues } from '../../chart/trials.ts';
 import { parseValues } from '../../chart/chart.ts';
 import { localPath, openChart, type SourcedChart } from '../../chart/source.ts';
 import type { Allowance } from '../../definition/helm-api.ts';
