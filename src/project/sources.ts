@@ -84,7 +84,7 @@ function readVersion(folder: string): string {
 }
 
 /** The objects in these files and in the YAML and JSON files of these folders. */
-export function readObjects(paths: readonly string[]): KubeObject[] {
+function readObjects(paths: readonly string[]): KubeObject[] {
   const files = paths.flatMap((path) => {
     if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
     const names = readdirSync(path).filter((name) => /^(?!\.|kustomization\.).*\.(?:ya?ml|json)$/i.test(name));
