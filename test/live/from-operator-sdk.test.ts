@@ -42,7 +42,7 @@ test.skipIf(lacksTestcluster() || lacks('operator-sdk and helm-operator', helmOp
   async () => {
     const oldImage = `${liveRegistry}/shop:v0.3.0`;
     const [old, converted] = [await sdkProject(oldImage), scratch()];
-    await mustRun(['init', converted, '--from-operator-sdk', old]);
+    await mustRun(['init', converted, '--from-operator-sdk', old, '--repository', `${liveRegistry}/shop`]);
     await buildOldImage(old, oldImage);
     await nodeImage('example.com/web:1', '--stub', '/web', '--entrypoint', '/web');
     await ensureOlm();

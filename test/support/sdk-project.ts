@@ -4,7 +4,7 @@ import { scratch } from './cli.ts';
 import { webChart } from './web-project.ts';
 
 /** The project `shop` of kind WebShop with its bundle 0.3.0, as the real operator-sdk makes them with no cluster. */
-export async function sdkProject(image = 'example.com/shop:v0.3.0') {
+export async function sdkProject(image: string) {
   const [cwd, chart] = [scratch(), join(scratch(webChart()), 'chart')];
   const run = async (line: string, ...more: string[]) => {
     const [program, ...args] = line.split(' ');

@@ -12,6 +12,7 @@ import { readWatches, type Watch } from './watches.ts';
 export interface OldProject {
   folder: string;
   name?: string;
+  domain?: string;
   watches: Watch[];
   /** The entries of `resources` in the PROJECT file. */
   resources: JsonObject[];
@@ -43,10 +44,11 @@ export function readOldProject(folder: string): OldProject {
   const bundle = existsSync(join(folder, 'bundle/manifests')) ? readBundle(join(folder, 'bundle')) : undefined;
   const bases = yamlFilesIn(join(folder, 'config/manifests/bases')).map(readYaml);
   const base = bases.find((document) => dig(document, 'kind') === 'ClusterServiceVersion');
-  const name = dig(project, 'projectName');
+  const [name, domain] = ['projectName', 'domain'].map((field) => dig(project, field));
   return {
     folder,
     name: typeof name === 'string' ? name : undefined,
+    domain: typeof domain === 'string' ? domain : undefined,
     watches: readWatches(folder),
     resources: records(dig(project, 'resources')),
     make: readMakefile(join(folder, 'Makefile')),

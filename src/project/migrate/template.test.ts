@@ -122,13 +122,19 @@ describe('a project that its authors have changed', () => {
 });
 
 test("with only watches.yaml and a chart, converts in place under operator-sdk's default names", async () => {
-  const old = scratch({ 'watches.yaml': WATCH, PROJECT: 'projectName: shop\n', ...webChart('helm-charts/web') });
+  const old = scratch({
+    'watches.yaml': WATCH,
+    PROJECT: 'projectName: shop\ndomain: example.com\n',
+    Makefile: 'IMAGE_TAG_BASE ?= example.com/shop\n',
+    ...webChart('helm-charts/web'),
+  });
   const { notes } = await convert(old, old);
   expect((await readSources(old)).config).toMatchObject({
     apis: [{ chart: './helm-charts/web' }],
     deployment: { name: 'shop-controller-manager', selector: { 'control-plane': 'controller-manager' } },
     leaseName: 'shop',
   });
+  expect((await readSources(old)).config.repository).toBeUndefined();
   expect(notes).toContain('default names are assumed');
 });
 
@@ -149,7 +155,7 @@ test.each([
 test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
   "B5: a project that the real operator-sdk made gives a bundle with the old one's names",
   async () => {
-    const cwd = await sdkProject();
+    const cwd = await sdkProject('registry.example.com/team/shop:v0.3.0');
     const project = await loadProject((await convert(cwd)).folder);
     const identity = (bundle) => ({
       package: [bundle.packageName, bundle.channels, bundle.csv.spec.installModes],
@@ -165,6 +171,7 @@ test.skipIf(lacks('operator-sdk', onPath('operator-sdk')))(
     expect(identity(bundleOf(project))).toEqual(identity(readBundle(join(cwd, 'bundle'))));
     expect(bundleOf(project).csv.spec.replaces).toBe('shop.v0.3.0');
     expect(project.config.permissions).toBeUndefined();
+    expect(project.config.repository).toBe('registry.example.com/team/shop');
   },
   120_000,
 );

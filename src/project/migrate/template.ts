@@ -2,6 +2,7 @@ import { basename, relative, resolve } from 'node:path';
 import semver from 'semver';
 import { dig, type JsonObject, mergeDeep } from '../../base/json.ts';
 import { toYamlStream } from '../../base/yaml.ts';
+import { deploymentsOf } from '../../bundle/csv.ts';
 import { analyzeChart } from '../../chart/analyze.ts';
 import { openChart } from '../../chart/source.ts';
 import { imageRepository } from '../../definition/checks/fields.ts';
@@ -103,14 +104,14 @@ function placeOf(path: string, all: readonly string[], folder: string): string {
   return `charts/${basename(path)}${namesakes.length > 1 ? `-${namesakes.indexOf(path) + 1}` : ''}`;
 }
 
-function repositoryOf({ make, bundle }: OldProject, { deployment }: Deployed): string | undefined {
+function repositoryOf({ make, bundle, name, domain }: OldProject, { deployment }: Deployed): string | undefined {
+  const specs = [deployment?.spec, ...(bundle ? deploymentsOf(bundle.csv).map(({ spec }) => spec) : [])];
+  const containers = specs.flatMap((spec) => spec?.template?.spec?.containers ?? []);
   const images = [
-    ...(deployment?.spec.template?.spec?.containers ?? [])
-      .filter(({ name }) => name === 'manager')
-      .map(({ image }) => image),
+    ...containers.filter((container) => container.name === 'manager').map(({ image }) => image),
     make.IMG,
-    dig(bundle?.csv, 'metadata', 'annotations', 'containerImage'),
-    make.IMAGE_TAG_BASE,
+    // The scaffold fills this in with the API's domain, which is no registry, and nothing may be pushed there.
+    make.IMAGE_TAG_BASE === `${domain}/${name}` ? undefined : make.IMAGE_TAG_BASE,
   ];
   return images
     .map((image) => (typeof image === 'string' ? image.replace(/@.*$/, '').replace(/:[^:/]*$/, '') : ''))
