@@ -13,6 +13,12 @@ const others = new Set(descendants(process.pid));
 const total = (measure: (pid: number) => number) =>
   descendants(process.pid).reduce((sum, pid) => sum + (others.has(pid) ? 0 : measure(pid)), 0);
 
+function deployment(name: string) {
+  const labels = { app: name };
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'main', image: 'example.com/app' }] } };
+  return { ...DEPLOYMENT, metadata: { name }, spec: { selector: { matchLabels: labels }, template } };
+}
+
 async function row<T>(title: string, work: () => Promise<T>): Promise<T> {
   const [began, cpu] = [performance.now(), total(cpuSeconds)];
   const result = await work();
@@ -29,15 +35,11 @@ await row('At rest', () => sleep(30_000));
 const done = new AbortController();
 const ready = new Cache(sandbox.client, DEPLOYMENT, { signal: done.signal, keep: (object) => !whyNotReady(object) });
 await row(`Roll out ${count} Deployments`, async () => {
-  for (let index = 0; index < count; index++) {
-    const labels = { app: `app-${index}` };
-    const template = { metadata: { labels }, spec: { containers: [{ name: 'main', image: 'example.com/app' }] } };
-    await sandbox.client.apply({
-      ...DEPLOYMENT,
-      metadata: { name: labels.app },
-      spec: { selector: { matchLabels: labels }, template },
-    });
-  }
+  let made = 0;
+  const make = async () => {
+    while (made < count) await sandbox.client.apply(deployment(`app-${made++}`));
+  };
+  await Promise.all(Array.from({ length: 16 }, make));
   while (ready.values().filter(Boolean).length < count) await sleep(100);
 });
 done.abort();

@@ -85,9 +85,14 @@ const JUDGES: Record<string, Judge> = {
 };
 
 /** Whether `whyNotReady` needs more of this kind than its metadata. Custom kinds may have a `Ready` condition. */
-export function hasReadiness({ apiVersion, kind }: KindRef): boolean {
+export function hasReadiness(kind: KindRef): boolean {
+  return `${groupOf(kind.apiVersion)}/${kind.kind}` in JUDGES || isCustom(kind);
+}
+
+/** Whether a kind is none of Kubernetes' own, as far as its group tells. */
+export function isCustom({ apiVersion }: KindRef): boolean {
   const group = groupOf(apiVersion);
-  return `${group}/${kind}` in JUDGES || (group.includes('.') && !/^[^.]+(?:\.authorization)?\.k8s\.io$/.test(group));
+  return group.includes('.') && !/^[^.]+(?:\.authorization)?\.k8s\.io$/.test(group);
 }
 
 /**

@@ -2,7 +2,7 @@ import { UserError } from '../base/errors.ts';
 import { withDeadline } from '../base/time.ts';
 import { parseYamlDocuments } from '../base/yaml.ts';
 import { describe, isKubeObject, type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';
-import { whyNot, whyNotReady } from '../kube/readiness.ts';
+import { isCustom, whyNot, whyNotReady } from '../kube/readiness.ts';
 import { waitFor } from '../kube/wait.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { SandboxedOperator } from './sandboxed-operator.ts';
@@ -81,8 +81,7 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       const unmet = (object: KubeObject) => {
         if (typeof wanted !== 'string')
           return wanted(object) ? undefined : `its status is ${JSON.stringify(object.status)}`;
-        const builtIn = !object.apiVersion.includes('.');
-        return wanted === 'Ready' && builtIn ? whyNotReady(object) : whyNot(wanted, object);
+        return wanted === 'Ready' && !isCustom(object) ? whyNotReady(object) : whyNot(wanted, object);
       };
       const goal = typeof wanted === 'string' ? `become ${wanted}` : 'pass the check';
       return (await until(

@@ -7,13 +7,13 @@ import { inBackground } from '../support/background.ts';
 import { opwright, scratch } from '../support/cli.ts';
 import { serve } from '../support/http.ts';
 import { lacks } from '../support/optional.ts';
-import { descendants, isAlive } from '../support/processes.ts';
+import { descendants, isAlive, unlessGone } from '../support/processes.ts';
 
 const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
 
 /** The local addresses, in the kernel's hex, on which these processes listen for TCP. */
 function listeners(pids) {
-  const link = (path) => (existsSync(path) ? readlinkSync(path) : '');
+  const link = (path) => unlessGone(() => readlinkSync(path));
   const open = pids.flatMap((pid) => readdirSync(`/proc/${pid}/fd`).map((fd) => link(`/proc/${pid}/fd/${fd}`)));
   return ['/proc/net/tcp', '/proc/net/tcp6']
     .filter(existsSync)

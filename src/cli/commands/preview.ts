@@ -53,8 +53,8 @@ async function givenBundle(path: string, flags: Flags): Promise<Bundle> {
 
 async function projectBundle(): Promise<Bundle> {
   const { loadProject } = await import('../../project/load.ts');
-  const { bundleFiles } = await import('../../generate/bundle.ts');
-  return bundleFromFiles(bundleFiles(await loadProject('.', { progress: terminal })), 'bundle');
+  const { currentBundle } = await import('../../project/current-bundle.ts');
+  return bundleFromFiles(currentBundle(await loadProject('.', { progress: terminal })), 'bundle');
 }
 
 function refuseForeign(path: string): void {

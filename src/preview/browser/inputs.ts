@@ -57,7 +57,7 @@ function select(offered: readonly unknown[], fallback: string, slot: Slot): HTML
 function yamlEditor(field: Field, slot: Slot): HTMLElement {
   const shown = (value: unknown) => (value === undefined ? '' : toYaml(value).trimEnd());
   const value = shown(slot.get());
-  const rows = Math.min(10, value.split('\n').length + 1);
+  const rows = Math.min(10, value.split('\n').length);
   const input = element('textarea', { value, rows, placeholder: shown(field.default) || 'YAML', spellcheck: false });
   input.oninput = () => {
     try {
