@@ -10,6 +10,7 @@ export const SERVICE_ACCOUNT = kind('v1', 'ServiceAccount');
 export const POD = kind('v1', 'Pod');
 export const EVENT = kind('v1', 'Event');
 export const DEPLOYMENT = kind('apps/v1', 'Deployment');
+export const REPLICA_SET = kind('apps/v1', 'ReplicaSet');
 export const JOB = kind('batch/v1', 'Job');
 export const LEASE = kind('coordination.k8s.io/v1', 'Lease');
 export const CRD = kind('apiextensions.k8s.io/v1', 'CustomResourceDefinition');

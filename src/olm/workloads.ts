@@ -7,7 +7,7 @@ import { type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';
 import { conditionOf, podProblem, whyNotReady } from '../kube/readiness.ts';
 import { formatSelector } from '../kube/selectors.ts';
 import { readBody } from '../kube/transport.ts';
-import { EVENT, POD } from './kinds.ts';
+import { DEPLOYMENT, EVENT, ofKind, POD, REPLICA_SET } from './kinds.ts';
 import { type Obstacle, worst } from './stages.ts';
 
 export type LivePod = Pod & KubeObject;
@@ -20,6 +20,7 @@ export interface PodAdvice {
 
 const CANNOT_PULL = /ErrImagePull|ImagePullBackOff|InvalidImageName|ErrImageNeverPull/;
 const WILL_NEVER_PULL = /Invalid|NeverPull|not found|manifest unknown|unauthorized|denied|authorization failed/i;
+const REVISION = 'deployment.kubernetes.io/revision';
 const LOG_LINES = 15;
 
 /** The pods that a Deployment or Job selects, those that are being deleted too. */
@@ -36,7 +37,11 @@ export async function workloadObstacle(
 ): Promise<Obstacle | undefined> {
   const object = refOf(workload);
   const reason = whyNotReady(workload);
-  const pods = (await podsOf(client, workload, object.namespace)).filter((pod) => isCurrent(pod, workload));
+  const unready = (await podsOf(client, workload, object.namespace)).filter(
+    (pod) => !pod.metadata.deletionTimestamp && whyNotReady(pod),
+  );
+  const pods =
+    unready.length > 0 && ofKind(DEPLOYMENT)(workload) ? await ofNewestRollout(client, workload, unready) : unready;
   const inPods = worst(await Promise.all(pods.map((pod) => podObstacle(client, pod, advice))));
   if (!reason) return workload.kind === 'Job' ? undefined : inPods;
   if (inPods) return inPods;
@@ -50,19 +55,18 @@ export async function workloadObstacle(
 }
 
 /** A pod from before a rollout says nothing about the new template. */
-function isCurrent(pod: LivePod, workload: KubeObject): boolean {
-  if (pod.metadata.deletionTimestamp) return false;
-  const template = (dig(workload, 'spec', 'template') ?? {}) as Pod;
-  const secrets = (pod.spec?.imagePullSecrets ?? []).map(({ name }) => name);
-  return (
-    Object.entries(template.metadata?.annotations ?? {}).every(
-      ([key, text]) => pod.metadata.annotations?.[key] === text,
-    ) && (template.spec?.imagePullSecrets ?? []).every(({ name }) => secrets.includes(name))
+async function ofNewestRollout(client: KubeClient, deployment: KubeObject, pods: LivePod[]): Promise<LivePod[]> {
+  const { namespace, uid, generation, annotations } = deployment.metadata;
+  if (dig(deployment, 'status', 'observedGeneration') !== generation) return [];
+  const isOwnedBy = ({ metadata }: KubeObject, owner?: string) =>
+    metadata.ownerReferences?.some((each) => each.uid === owner);
+  const newest = (await client.list(REPLICA_SET, { namespace, metadataOnly: true })).find(
+    (set) => isOwnedBy(set, uid) && set.metadata.annotations?.[REVISION] === annotations?.[REVISION],
   );
+  return pods.filter((pod) => newest && isOwnedBy(pod, newest.metadata.uid));
 }
 
-async function podObstacle(client: KubeClient, pod: LivePod, advice: PodAdvice): Promise<Obstacle | undefined> {
-  if (!whyNotReady(pod)) return undefined;
+async function podObstacle(client: KubeClient, pod: LivePod, advice: PodAdvice): Promise<Obstacle> {
   const object = refOf(pod);
   const inspect = `See \`${describeCommand(object)}\`.`;
   const problem = podProblem(pod);

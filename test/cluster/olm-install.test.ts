@@ -47,17 +47,17 @@ describe('on an empty cluster', () => {
     expect((await facts()).olm.v0.state).toBe('absent');
   });
 
-  test('O4(c): init waits for a CRD that is slow to establish; a timeout names the pod and prints the status', async () => {
-    // A CRD is not established while another one holds its names.
+  test('O4(c): init waits for a CRD that is slow to establish; a failure names the pod and prints the status', async () => {
+    // A CRD is not established while another one holds one of its names.
     const [first] = release.crds;
-    const names = { kind: first.spec.names.kind, plural: 'rivals' };
+    const names = { kind: 'Rival', plural: 'rivals', shortNames: [first.spec.names.plural] };
     const rival = await client.create({
       ...first,
       metadata: { name: `rivals.${first.spec.group}` },
       spec: { ...first.spec, names },
     });
-    await sandbox.simulate('hang', { namespace: 'olm' });
-    const running = init('--timeout', '8s');
+    await sandbox.simulate('fail', { namespace: 'olm' });
+    const running = init();
     await eventually(() => client.get(refOf(release.crds.at(-1))));
     expect(await client.find(kinds.named(kinds.NAMESPACE, 'olm'))).toBeUndefined();
     await client.delete(refOf(rival));
@@ -65,13 +65,22 @@ describe('on an empty cluster', () => {
     const { code, stdout, stderr } = await running;
     for (const { kind, metadata } of [...release.crds, ...release.objects])
       expect(stderr).toMatch(new RegExp(`created ${kind} (olm/)?${metadata.name}\n`));
-    expect(stderr).toMatch(/Waiting for OLM to run timed out after 8s\.\n {2}Pod olm\//);
+    expect(stderr).toMatch(/Waiting for OLM to run failed\.\n {2}Pod olm\//);
     expect(stdout).toContain('OLM v0   unhealthy, version 0.30.0');
     expect(code).toBe(1);
   });
 
-  test('a second init goes on waiting, and a third changes nothing', async () => {
-    await sandbox.simulate('run', { namespace: 'olm' });
+  test('the next init goes on waiting, and the one after changes nothing', async () => {
+    const settle = async (behavior) => {
+      await sandbox.simulate(behavior, { namespace: 'olm' });
+      await eventually(async () => expect(JSON.stringify(await client.list(kinds.POD))).not.toContain('CrashLoop'));
+    };
+    await settle('hang');
+    const late = await init('--timeout', '3s');
+    expect(late).toMatchObject({ code: 1, stdout: expect.stringContaining('OLM v0   unhealthy') });
+    expect(late.stderr).toContain('timed out after 3s');
+
+    await settle('run');
     expect(await init()).toMatchObject({ code: 0, stdout: expect.stringContaining('OLM v0   healthy') });
     const before = await versions([...release.crds, ...release.objects]);
     const { code, stdout, stderr } = await olm('olm', 'install');

@@ -117,6 +117,7 @@ describe.concurrent('olm up, upgrade and down', () => {
       const { namespace, operator, up } = await trial();
       const registry = await startRegistry({ auth: 'basic', tls: true });
       onTestFinished(() => registry.stop());
+      vi.stubEnv('OPWRIGHT_CACHE', registry.env.OPWRIGHT_CACHE);
       const files = operator.files();
       const artifact = await buildBundleImage(
         new Map(Object.entries(files)),
@@ -127,7 +128,7 @@ describe.concurrent('olm up, upgrade and down', () => {
       const secret = (name, stringData) =>
         client.create({ ...kinds.SECRET, metadata: { name, namespace }, stringData });
       await secret('login', { '.dockerconfigjson': dockerLogin(registry.host) });
-      await secret('authority', { 'cert.pem': readFileSync(registry.env.NODE_EXTRA_CA_CERTS, 'utf8') });
+      await secret('authority', { 'cert.pem': readFileSync(registry.env.SSL_CERT_FILE, 'utf8') });
       await sandbox.simulate('fail', { namespace, labels: { 'job-name': 'unpack' } });
       const failure = /^Resolving the Subscription failed.\n {2}Pod \S+unpack.*container extract exited/;
       await expect(up({ bundle, pullSecret: 'login', caSecret: 'authority' })).rejects.toThrow(failure);

@@ -19,6 +19,7 @@ import {
   mustRun,
   nodeImage,
   olmManifests,
+  opwrightLive,
   prepareOlmImages,
   rememberCluster,
   startLive,
@@ -81,7 +82,7 @@ describe.skipIf(lacksLiveCluster())('JITServer on real OLM', () => {
   });
 
   test('olm init twice: the second changes nothing', async () => {
-    await prepareOlmImages();
+    if ((await opwrightLive(['olm', 'status'])).code !== 0) await prepareOlmImages();
     const init = ['olm', 'init', '--from', olmManifests(), '--timeout', '5m'];
     expect((await mustRun(init)).stdout).toContain('OLM v0   healthy');
     const again = await mustRun(['alpha', ...init]);

@@ -127,7 +127,7 @@ export function startOlmDouble(client: KubeClient) {
       spec: { clusterServiceVersionNames: names },
     });
     await setStatus(created, { phase: 'RequiresApproval', plan });
-    await setStatus(subscription, { server, installPlanRef: { name: created.metadata.name }, installedCSV: head.name });
+    await setStatus(subscription, { server, installPlanRef: { name: created.metadata.name }, currentCSV: head.name });
   }
 
   /** Only starts the Job: what it would unpack is never installed. */
@@ -147,6 +147,9 @@ export function startOlmDouble(client: KubeClient) {
       const namespace = (await client.discovery.resource(object)).namespaced ? plan.metadata.namespace : undefined;
       await client.apply({ ...object, metadata: { ...object.metadata, namespace } }, { fieldManager: 'catalog' });
     }
+    const subscriptions = await client.list(kinds.SUBSCRIPTION, { namespace: plan.metadata.namespace });
+    const planned = subscriptions.find(({ status }) => status?.installPlanRef?.name === plan.metadata.name);
+    if (planned) await setStatus(planned, { installedCSV: planned.status.currentCSV });
     await setStatus(plan, { phase: 'Complete' });
   }
 

@@ -1,14 +1,12 @@
 import { bundleFromFiles } from '../../bundle/read.ts';
-import { channelsOf, imageOf } from '../../definition/defaults.ts';
+import { imageOf } from '../../definition/defaults.ts';
 import { crdNameOf } from '../../definition/resource.ts';
-import { bundleFiles } from '../../generate/bundle.ts';
 import { pushArtifact } from '../../oci/push.ts';
 import { pinReference } from '../../oci/reference.ts';
+import { currentBundle } from '../../project/current-bundle.ts';
 import { buildOperatorImage } from '../../project/image-operator.ts';
 import { checkPushTarget, checkTagIsFree } from '../../project/image-target.ts';
 import { loadProject, type Project } from '../../project/load.ts';
-import { predecessor } from '../../project/release/cut.ts';
-import { readReleases } from '../../project/release/store.ts';
 import { stageFiles } from '../../project/stage.ts';
 import { type Session, stage } from '../stages.ts';
 import type { Subject } from './catalog.ts';
@@ -22,7 +20,7 @@ export interface ProjectOptions extends PushOptions {
   platforms?: string[];
 }
 
-/** The bundle of the project in the working folder as it is now, with the edge that `release` would give it. */
+/** The bundle of the project in the working folder as it is now. */
 export async function openProject(session: Session, options: ProjectOptions): Promise<Subject> {
   const { progress, signal } = session;
   const project = await stage(session, 'Loading the project', () => loadProject('.', { progress, signal }));
@@ -34,16 +32,16 @@ export async function openProject(session: Session, options: ProjectOptions): Pr
   const { image, push } = options.push
     ? await buildImage(session, project, name, options)
     : { image: name, push: undefined };
-  const replaces = predecessor(project, channelsOf(config).defaultChannel, readReleases(folder));
+  const bundle = bundleFromFiles(currentBundle(project, image), folder);
   const chartVersions = config.apis.flatMap((api) => {
     const chart = project.charts.get(crdNameOf(api))?.chart;
     return chart ? [[api.kind, chart.metadata.version] as const] : [];
   });
   return {
-    bundle: bundleFromFiles(bundleFiles(project, { image, replaces }), folder),
+    bundle,
     repository,
     chartVersions: new Map(chartVersions),
-    unreleased: !replaces,
+    unreleased: !bundle.csv.spec.replaces,
     push,
   };
 }

@@ -3,8 +3,8 @@ import { type ClusterServiceVersion, deploymentsOf, supportedModes } from '../..
 import { declaredEntry } from '../../catalog/render.ts';
 import { refOf } from '../../kube/objects.ts';
 import { CSV, INSTALL_PLAN, named } from '../kinds.ts';
-import { awaitGone, deleteAll, textAt } from '../objects.ts';
-import { type Session, stage } from '../stages.ts';
+import { awaitGone, deleteAll, firstRemaining, textAt } from '../objects.ts';
+import { awaitStage, type Session } from '../stages.ts';
 import { packageBlobs, packageOf } from './catalog.ts';
 import { type EdgeOptions, findMove, type Installed, type Move } from './edge.ts';
 import { placeOperator, type Targets } from './install-mode.ts';
@@ -19,6 +19,9 @@ import { serveCatalog, servedCatalog } from './serve.ts';
 import { upgradeOnV1 } from './v1.ts';
 
 export type UpgradeOptions = RunOptions & EdgeOptions;
+
+/** OLM writes a whole status at a time, so a pass that began before our reset can undo it. */
+const RESET_STEADY_MS = 3000;
 
 /** Moves an operator that `olm up` installed to a newer bundle. A failure leaves all as it is, to look at and try again. */
 export async function upgradeOperator(session: Session, options: UpgradeOptions): Promise<void> {
@@ -108,21 +111,22 @@ async function upgradeOnV0(
 async function undoFailedUpgrade(session: Session, run: Run, installed: string): Promise<void> {
   const { client, signal } = session;
   const failed = run.created(CSV).filter(({ name, dependency }) => !dependency && name !== installed);
-  await stage(session, 'Clearing the earlier attempt', async () => {
-    const plans = await client.list(INSTALL_PLAN, { namespace: run.namespace });
-    await deleteAll(session, [
-      ...plans.filter((plan) => failed.some(({ name }) => csvsOfPlan(plan).includes(name))).map(refOf),
-      ...failed,
-    ]);
-  });
-  await awaitGone(session, 'Waiting for the earlier attempt to go', failed);
-  const status = {
-    currentCSV: installed,
-    installedCSV: installed,
-    installPlanRef: null,
-    installplan: null,
-    state: 'AtLatestKnown',
-    conditions: null,
+  const plans = (await client.list(INSTALL_PLAN, { namespace: run.namespace }))
+    .filter((plan) => failed.some(({ name }) => csvsOfPlan(plan).includes(name)))
+    .map(refOf);
+  const object = subscriptionRef(run);
+  const look = async () => {
+    await deleteAll(session, plans);
+    const remaining = await firstRemaining(client, failed);
+    if (remaining) return deleteAll(session, failed).then(() => remaining);
+    const { status } = await client.get(object);
+    const plan = textAt(status, 'installPlanRef', 'name');
+    const stale = plan !== undefined && !(await client.find(named(INSTALL_PLAN, plan, run.namespace)));
+    if (textAt(status, 'installedCSV') === installed && !stale) return undefined;
+    const reset = { currentCSV: installed, installedCSV: installed, state: 'AtLatestKnown' };
+    const cleared = { installPlanRef: null, installplan: null, conditions: null };
+    await client.patch(object, { status: { ...reset, ...cleared } }, { subresource: 'status', signal });
+    return { object, reason: 'it still names the failed version', fix: 'Run the command again.' };
   };
-  await client.patch(subscriptionRef(run), { status }, { subresource: 'status', signal });
+  await awaitStage(session, 'Clearing the earlier attempt', look, RESET_STEADY_MS);
 }
