@@ -13,6 +13,7 @@ import {
 } from '../../test/support/good-bundle.ts';
 import { REFUSED_BY_API_SERVER } from '../../test/support/refused-bundles.ts';
 import { ANNOTATIONS } from '../bundle/bundle.ts';
+import { checkForHub, checkForOpenShiftHub } from './checks/hub.ts';
 import { checkPlatforms } from './checks/platforms.ts';
 import { SUITES } from './rule.ts';
 
@@ -64,6 +65,7 @@ const runsOn =
       nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
     };
   };
+const hub = (check) => ({ further: (context) => check(context, []) });
 const V1 = { target: 'olm-v1' };
 const BOTH = ['linux/amd64', 'linux/arm64'];
 const suite = (name) => ({ optional: [name] });
@@ -317,6 +319,25 @@ const CASES = [
     'B7: a package dependency and only OwnNamespace',
     all(depend('olm.package', { packageName: 'a', version: '>=1.0.0' }), (b) => b.csv.spec.installModes.pop()),
     V1,
+  ],
+  ['hub/required-field', 'no description', () => {}, hub(checkForHub)],
+  [
+    'csv/name-convention hub/name',
+    'another stem',
+    all(spec({ description: 'Makes widgets of any size.' }), (b) => (b.csv.metadata.name = 'gadget.v1.1.0')),
+    hub(checkForHub),
+  ],
+  [
+    'hub/openshift-versions',
+    'older than minKubeVersion',
+    annotate(ANNOTATIONS.openShiftVersions, 'v4.6'),
+    hub(checkForOpenShiftHub),
+  ],
+  [
+    'hub/network-policy object/newer-kind',
+    'a NetworkPolicy',
+    all(annotate(ANNOTATIONS.openShiftVersions, 'v4.8'), add('networking.k8s.io/v1', 'NetworkPolicy')),
+    hub(checkForOpenShiftHub),
   ],
   ['olm-v1/api-service', 'an API service', apiService('widget'), V1],
   [

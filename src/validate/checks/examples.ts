@@ -79,7 +79,7 @@ export function checkExamples({ bundle, report }: Ctx, sound: SoundSchemas): voi
     const dropped: ValuePath[] = [];
     const stored = admit(example, root, dropped) as JsonObject;
     if (version?.subresources?.status) delete stored.status;
-    const problems = [...nameViolations(example), ...violations(stored, root, { compile, uniqueLists: true })];
+    const problems = [...nameViolations(example), ...violations(stored, root, { compile, isDefault: false })];
     for (const { path, problem } of problems)
       say('example/invalid', `${title}, ${formatPath(path) || 'the object'} ${problem}.`, [index, ...path]);
     const [first] = dropped;

@@ -92,7 +92,7 @@ function defaultProblem(node: SchemaNode, compile: Compile): string | undefined 
   const dropped: ValuePath[] = [];
   if (metaAt < 0) admit(schema.default, schema, dropped);
   if (dropped.length > 0) return `has a default with the unknown field ${listed(dropped.map(formatPath))}`;
-  const [violation] = violations(schema.default, schema, { compile, uniqueLists: false });
+  const [violation] = violations(schema.default, schema, { compile, isDefault: true });
   return (
     violation &&
     `has a default ${violation.path.length > 0 ? `whose ${formatPath(violation.path)}` : 'that'} ${violation.problem}`

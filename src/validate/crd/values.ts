@@ -63,6 +63,7 @@ export function admit(value: unknown, schema: CrdSchema, dropped: ValuePath[], p
     const field = fieldSchema(schema, key);
     if (schema['x-kubernetes-embedded-resource'] && RESOURCE_FIELDS.includes(key)) kept.set(key, item);
     else if (field && (item !== null || field.nullable)) kept.set(key, admit(item, field, dropped, [...path, key]));
+    else if (field?.default != null) kept.set(key, admit(field.default, field, []));
     else if (!field && (keepsUnknown || 'additionalProperties' in schema)) kept.set(key, item);
     else if (!field) dropped.push([...path, key]);
   }
@@ -74,13 +75,19 @@ export function admit(value: unknown, schema: CrdSchema, dropped: ValuePath[], p
 
 export interface Judge {
   compile: Compile;
-  /** Whether sets and keyed lists must be without repeats. Defaults are not held to that. */
-  uniqueLists: boolean;
+  /** A default is not held to int-or-string, nor to the list types that forbid repeats. */
+  isDefault: boolean;
 }
 
 export function violations(value: unknown, schema: CrdSchema, judge: Judge, path: ValuePath = []): Violation[] {
-  const wanted = schema['x-kubernetes-int-or-string'] ? ['integer', 'string'] : schema.type ? [schema.type] : [];
-  if (value === null && (schema.nullable || wanted.length === 0)) return [];
+  const wanted =
+    schema['x-kubernetes-int-or-string'] && !judge.isDefault ? ['integer', 'string'] : schema.type ? [schema.type] : [];
+  const notListed =
+    schema.enum?.length &&
+    !schema.enum.map(canonicalJson).includes(canonicalJson(value)) &&
+    `must be one of ${listed(schema.enum.map(quote))}`;
+  if (value === null && (schema.nullable || wanted.length === 0))
+    return notListed ? [{ path, problem: notListed }] : [];
   const type = typeOf(value);
   // Beside a format, the API server does not ask of text or a list that it has the schema's type.
   const isExcused =
@@ -93,9 +100,7 @@ export function violations(value: unknown, schema: CrdSchema, judge: Judge, path
   }
   const passes = (option: CrdSchema) => violations(value, option, judge).length === 0;
   const problems = [
-    schema.enum?.length &&
-      !schema.enum.map(canonicalJson).includes(canonicalJson(value)) &&
-      `must be one of ${listed(schema.enum.map(quote))}`,
+    notListed,
     schema.anyOf?.length && !schema.anyOf.some(passes) && 'fits none of the choices in anyOf',
     schema.oneOf?.length && schema.oneOf.filter(passes).length !== 1 && 'must fit exactly one of the choices in oneOf',
     schema.not && passes(schema.not) && 'fits what "not" forbids',
@@ -145,9 +150,9 @@ function textProblems(text: string, schema: CrdSchema, { compile }: Judge) {
   ];
 }
 
-function listProblems(items: unknown[], schema: CrdSchema, { uniqueLists }: Judge) {
+function listProblems(items: unknown[], schema: CrdSchema, { isDefault }: Judge) {
   const keys = schema['x-kubernetes-list-map-keys'];
-  const isUnique = uniqueLists && (keys || schema['x-kubernetes-list-type'] === 'set');
+  const isUnique = !isDefault && (keys || schema['x-kubernetes-list-type'] === 'set');
   const identity = (item: unknown) => canonicalJson(keys ? keys.map((key) => dig(item, key)) : item);
   return [
     ...countProblems(items.length, 'items', schema.minItems, schema.maxItems),
