@@ -1,8 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import { drawText } from '../../catalog/draw-text.ts';
 import { graphOf } from '../../catalog/picture.ts';
-import { parseReference, referenceProblem } from '../../oci/reference.ts';
 import { DEFAULT_OPM_IMAGE } from '../../project/image-olm.ts';
 import { performRelease } from '../../project/release/perform.ts';
 import { planRelease, type ReleasePlan } from '../../project/release/plan.ts';
@@ -14,6 +13,7 @@ import { type BaseFlags, withBaseFlags } from '../base-flags.ts';
 import { channelList } from '../channel-flag.ts';
 import { printFindings } from '../findings.ts';
 import { repeated, withExample } from '../flags.ts';
+import { parseRepository } from '../image-flag.ts';
 import { interruption } from '../interrupt.ts';
 import { registryClient, type RegistryFlags, withRegistryFlags } from '../registry.ts';
 import { terminal } from '../terminal.ts';
@@ -54,14 +54,6 @@ export function define(command: Command): void {
     .option('--strict', 'stop at warnings too')
     .option('--disable <rules>', 'switch validation rules off, as for `validate`', repeated);
   withRegistryFlags(withBaseFlags(command)).action(release);
-}
-
-function parseRepository(text: string): string {
-  const problem = referenceProblem(text);
-  if (problem) throw new InvalidArgumentError(`It is no repository: ${problem}.`);
-  const { tag, digest } = parseReference(text);
-  if (tag ?? digest) throw new InvalidArgumentError('Leave the tag out: it follows from the version.');
-  return text;
 }
 
 async function release(flags: ReleaseFlags): Promise<void> {

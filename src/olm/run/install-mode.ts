@@ -1,5 +1,6 @@
 import { UserError } from '../../base/errors.ts';
 import { INSTALL_MODES, type InstallMode } from '../../bundle/csv.ts';
+import { dnsLabelProblem } from '../../kube/names.ts';
 
 /** `--install-mode`, as it was typed. */
 export interface ModeRequest {
@@ -41,7 +42,7 @@ export function parseInstallMode(text: string): ModeRequest {
   const namespaces = [...new Set(list?.split(',').map((namespace) => namespace.trim()))];
   const counts = { OwnNamespace: [0, 0], AllNamespaces: [0, 0], SingleNamespace: [0, 1], MultiNamespace: [2, 1000] };
   const [least = 0, most = 0] = mode ? counts[mode] : [];
-  const wellNamed = namespaces.every((namespace) => /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace));
+  const wellNamed = namespaces.every((namespace) => !dnsLabelProblem(namespace));
   if (mode && wellNamed && namespaces.length >= least && namespaces.length <= most) return { mode, namespaces };
   throw new UserError({
     code: 'usage/install-mode',

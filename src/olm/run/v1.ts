@@ -47,12 +47,6 @@ export async function planOnV1(
   }
   if (options.keepCrds)
     throw cannot('OLM v1 deletes the CRDs with the operator, so --keep-crds cannot work.', 'Leave it out.');
-  if (earlier && (await resourcesOf(client, earlier.created(CRD))).length > 0) {
-    throw cannot(
-      `${bundle.packageName} is left from an earlier run, and OLM v1 cannot replace it without deleting its resources.`,
-      'Use `opwright olm upgrade`, or `opwright olm down` first.',
-    );
-  }
   const extension = named(CLUSTER_EXTENSION, runName(bundle.packageName));
   for (const ref of [extension, ...crdRefs(bundle)]) {
     if (!earlier?.owns(ref) && (await client.find(ref, { metadataOnly: true }))) {
@@ -199,6 +193,12 @@ export async function removeFromV1(session: Session, run: Run, options: RemoveOp
     );
   }
   const crds = run.created(CRD);
+  if (options.crds === 'hold' && (await resourcesOf(session.client, crds)).length > 0) {
+    throw cannot(
+      `${run.state.package} is left from an earlier run, and OLM v1 cannot replace it without deleting its resources.`,
+      'Use `opwright olm upgrade`, or `opwright olm down` first.',
+    );
+  }
   const deployments = (run.state.installed?.deployments ?? []).map((name) => named(DEPLOYMENT, name, run.namespace));
   await finalizeResources(session, run, { crds, deployments, force: options.force });
   // The account outlives the extension, since OLM removes the operator with its rights.

@@ -1,7 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { UserError } from '../../../base/errors.ts';
 import { loadClusterConfig } from '../../../kube/config.ts';
-import { parseReference, referenceProblem } from '../../../oci/reference.ts';
 import { removeOperator } from '../../../olm/run/down.ts';
 import { parseInstallMode } from '../../../olm/run/install-mode.ts';
 import type { RunOptions } from '../../../olm/run/prepare.ts';
@@ -11,7 +10,7 @@ import { withTimeout } from '../../../olm/stages.ts';
 import { DEFAULT_OPM_IMAGE } from '../../../project/image-olm.ts';
 import { type BaseFlags, withBaseFlags } from '../../base-flags.ts';
 import { type ClusterFlags, durationOption, repeated, withClusterFlags, withExample } from '../../flags.ts';
-import { imageOption } from '../../image-flag.ts';
+import { imageOption, parseImage, parseRepository } from '../../image-flag.ts';
 import { type RegistryFlags, withRegistryFlags } from '../../registry.ts';
 import { onCluster } from './session.ts';
 
@@ -114,10 +113,14 @@ function withRunFlags(command: Command): Command {
     .addOption(durationOption('--timeout <duration>', 'limit until the operator runs', '2m'))
     .option('--push', "build and push the project's operator image first")
     .addOption(imageOption())
-    .option('--repository <name>', 'where to push images (default with --push: that of operator.ts)', repository);
+    .option('--repository <name>', 'where to push images (default with --push: that of operator.ts)', parseRepository);
   withRegistryFlags(withBaseFlags(command))
-    .option('--opm-image <image>', 'serves the catalog', image, DEFAULT_OPM_IMAGE)
-    .option('--decompression-image <image>', 'has sh and gzip, for a large catalog (default: the opm image)', image)
+    .option('--opm-image <image>', 'serves the catalog', parseImage, DEFAULT_OPM_IMAGE)
+    .option(
+      '--decompression-image <image>',
+      'has sh and gzip, for a large catalog (default: the opm image)',
+      parseImage,
+    )
     .option('--pull-secret-name <name>', 'secret with which the catalog, bundle and operator images are pulled')
     .option('--ca-secret-name <name>', "secret with the authority of the bundle image's registry, as cert.pem")
     .option('--service-account <name>', 'account of the catalog pod');
@@ -131,18 +134,6 @@ function withRunFlags(command: Command): Command {
   ];
   for (const flags of others) command.addOption(new Option(flags).hideHelp());
   return command;
-}
-
-function image(text: string): string {
-  const problem = referenceProblem(text);
-  if (problem) throw new InvalidArgumentError(`It is no image reference: ${problem}.`);
-  return text;
-}
-
-function repository(text: string): string {
-  const { digest } = parseReference(image(text));
-  if (digest || /:[^/]*$/.test(text)) throw new InvalidArgumentError('Give it without a tag or a digest.');
-  return text;
 }
 
 function runOptions(bundle: string | undefined, flags: Flags): RunOptions {
