@@ -61,7 +61,9 @@ test.skipIf(lacksTestcluster() || lacks('operator-sdk and helm-operator', helmOp
       (await liveClient.list({ apiVersion, kind }, { namespace, labelSelector })).map(({ metadata }) => metadata.uid);
     const identities = async () => ({
       workload: await uidsOf('v1', 'Pod', 'app=web'),
-      deployments: await uidsOf('apps/v1', 'Deployment'),
+      manager: (
+        await liveClient.get({ apiVersion: 'apps/v1', kind: 'Deployment', name: 'shop-controller-manager', namespace })
+      ).metadata.uid,
       leases: await uidsOf('coordination.k8s.io/v1', 'Lease'),
     });
     await eventuallyLive(async () => expect((await identities()).workload).toHaveLength(1));
