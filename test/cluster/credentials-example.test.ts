@@ -1,8 +1,13 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { exec } from '../../src/base/exec.ts';
+import { findProgram } from '../../src/base/programs.ts';
+import { inBackground } from '../support/background.ts';
+import { scratch } from '../support/cli.ts';
 import { cluster, runOperator } from '../support/cluster-operator.ts';
-import { eventually, freshNamespace } from '../support/cluster.ts';
+import { eventually, freshNamespace, sandbox } from '../support/cluster.ts';
 
 let namespace;
+let operator;
 const credential = (name, spec?, version = 'v1') => ({
   apiVersion: `credentials.example.com/${version}`,
   kind: 'Credential',
@@ -12,7 +17,7 @@ const credential = (name, spec?, version = 'v1') => ({
 const secret = (name) => cluster.get({ apiVersion: 'v1', kind: 'Secret', name, namespace });
 
 beforeAll(async () => {
-  [namespace] = await Promise.all([freshNamespace('credentials'), runOperator('examples/credentials')]);
+  [namespace, operator] = await Promise.all([freshNamespace('credentials'), runOperator('examples/credentials')]);
 });
 
 describe.concurrent('the credentials example', () => {
@@ -76,4 +81,21 @@ describe.concurrent('the credentials example', () => {
     expect((await cluster.get(credential('both'))).spec.rotateEvery).toBe('4d');
     expect((await cluster.apply(credential('both', { rotateEvery: '12h' }))).spec.rotateEvery).toBe('12h');
   });
+});
+
+test('run takes the webhooks over, passes on warnings, and unregisters them when it ends', async () => {
+  await operator.stop();
+  const { child, prints, exited } = inBackground(['-C', 'examples/credentials', 'run', '--kubeconfig', sandbox.kubeconfig]);
+  await prints(/operator started/);
+  const input = JSON.stringify(credential('local', { rotateEvery: '5m' }));
+  const { stderr } = await exec(await findProgram('kubectl'), ['--kubeconfig', sandbox.kubeconfig, '--cache-dir', scratch(), 'create', '-f-', '--validate=false'], { input });
+  expect(stderr).toContain('Warning: Its users will restart more than once an hour.');
+  expect((await cluster.get(credential('local', undefined, 'v1alpha1'))).spec).toEqual({ days: 1, app: 'local' });
+
+  child.kill('SIGINT');
+  await exited;
+  for (const kind of ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration']) {
+    const ref = { apiVersion: 'admissionregistration.k8s.io/v1', kind, name: 'credentials-operator.local' };
+    expect(await cluster.get(ref)).toBeUndefined();
+  }
 });
