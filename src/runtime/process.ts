@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { messageOf, UserError } from '../base/errors.ts';
 import { sha256 } from '../base/json.ts';
 import { sleep } from '../base/time.ts';
@@ -27,6 +28,8 @@ const DRAIN_MS = 2000;
 
 /** Runs an operator as this process, and ends the process when it stops. */
 export async function runProcess(operator: Operator): Promise<never> {
+  // On a large machine V8 lets the heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
   const stopping = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM'] as const)
     process.on(name, () => stopping.abort(new Error('The operator is stopping.')));

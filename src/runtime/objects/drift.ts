@@ -25,7 +25,7 @@ export function isVerified(vigil: Vigil, object: Owned | undefined): boolean {
   return object !== undefined && object.fields === vigil.verified && object.dependent === vigil.dependent;
 }
 
-export function markVerified(vigil: Vigil, object: Owned | undefined): void {
+function markVerified(vigil: Vigil, object: Owned | undefined): void {
   vigil.verified = object?.fields;
   vigil.dependent = object?.dependent;
 }
