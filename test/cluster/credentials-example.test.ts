@@ -85,10 +85,20 @@ describe.concurrent('the credentials example', () => {
 
 test('run takes the webhooks over, passes on warnings, and unregisters them when it ends', async () => {
   await operator.stop();
-  const { child, prints, exited } = inBackground(['-C', 'examples/credentials', 'run', '--kubeconfig', sandbox.kubeconfig]);
+  const { child, prints, exited } = inBackground([
+    '-C',
+    'examples/credentials',
+    'run',
+    '--kubeconfig',
+    sandbox.kubeconfig,
+  ]);
   await prints(/operator started/);
   const input = JSON.stringify(credential('local', { rotateEvery: '5m' }));
-  const { stderr } = await exec(await findProgram('kubectl'), ['--kubeconfig', sandbox.kubeconfig, '--cache-dir', scratch(), 'create', '-f-', '--validate=false'], { input });
+  const { stderr } = await exec(
+    await findProgram('kubectl'),
+    ['--kubeconfig', sandbox.kubeconfig, '--cache-dir', scratch(), 'create', '-f-', '--validate=false'],
+    { input },
+  );
   expect(stderr).toContain('Warning: Its users will restart more than once an hour.');
   expect((await cluster.get(credential('local', undefined, 'v1alpha1'))).spec).toEqual({ days: 1, app: 'local' });
 
