@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { CSV, SUBSCRIPTION } from '../kinds.ts';
+import { csvObstacle } from './operator.ts';
+import { subscriptionObstacle } from './plan.ts';
+
+const metadata = { name: 'shop', namespace: 'here' };
+
+test.each([
+  [
+    'ResolutionFailed',
+    'ConstraintsNotSatisfiable',
+    'bundle shop.v1 requires an operator with package: db',
+    '--dependency',
+  ],
+  [
+    'ResolutionFailed',
+    'ConstraintsNotSatisfiable',
+    'db.v1 exists and is not referenced by a subscription',
+    'Remove the',
+  ],
+  ['ResolutionFailed', 'ErrorPreventedResolution', 'error using catalogsource olm/hub', '--no-global-catalogs'],
+  ['ResolutionFailed', 'ErrorPreventedResolution', 'error using catalogsource here/opwright-shop', 'catalog pod'],
+  ['BundleUnpackFailed', 'BackoffLimitExceeded', 'Job has reached the specified backoff limit', 'opwright validate'],
+])('O1: a Subscription with %s (%s: %s) will not pass, and the fix says "%s"', (type, reason, message, fix) => {
+  const status = { conditions: [{ type, status: 'True', reason, message }] };
+  expect(subscriptionObstacle({ ...SUBSCRIPTION, metadata, status }, 'opwright-shop')).toMatchObject({
+    reason: `${reason}: ${message}`,
+    fix: expect.stringContaining(fix),
+    patienceMs: expect.any(Number),
+  });
+});
+
+const requirementStatus = [
+  { kind: 'ServiceAccount', name: 'shop', status: 'Present' },
+  { kind: 'CustomResourceDefinition', name: 'dbs.example.com', status: 'NotPresent', message: 'CRD is not present' },
+];
+
+test.each([
+  { status: undefined, says: 'OLM has not seen it yet', mayPass: true },
+  { status: { phase: 'Installing', reason: 'InstallWaiting' }, says: 'Installing: InstallWaiting', mayPass: true },
+  { status: { phase: 'Failed', reason: 'OwnerConflict', message: 'taken' }, says: 'Failed: OwnerConflict: taken' },
+  {
+    status: { phase: 'Pending', reason: 'RequirementsNotMet', requirementStatus },
+    says: 'Pending: RequirementsNotMet\n    CustomResourceDefinition dbs.example.com: CRD is not present',
+  },
+])('a CSV says $says', ({ status, says, mayPass = false }) => {
+  const { reason, patienceMs } = csvObstacle({ ...CSV, metadata, status });
+  expect(reason).toBe(says);
+  expect(patienceMs === undefined).toBe(mayPass);
+});
