@@ -6,3 +6,7 @@ export { api, type ApiConfig } from './definition/typed-api.ts';
 export { type AdmissionContext, validatingWebhook } from './definition/webhooks.ts';
 export { Failure, Waiting } from './runtime/failure.ts';
 export { proxyEnv } from './definition/proxy-env.ts';
+export { parseYaml } from './apis/typed/yaml.ts';
+export { addonApi } from './apis/addon/addon-api.ts';
+export type { AddonApiConfig, AddonContext } from './apis/addon/config.ts';
+export { guardWebhooks } from './apis/addon/guard.ts';

@@ -27,14 +27,17 @@ export type Verdict = string | readonly string[] | undefined | void;
 export interface ValidatingWebhookConfig<T = KubeObject> extends Pick<AccessConfig, 'reads'> {
   /** A lower-case word that no other webhook of the operator has. */
   name: string;
-  /** Writes to its subresources, such as `status`, are not seen. */
   kind: Kind<T>;
+  /** Sees writes to this subresource instead. For `scale` the object is a `Scale`, which has no labels to select. */
+  subresource?: string;
   /** `CREATE` and `UPDATE` unless given. */
   operations?: readonly Operation[];
   /** Only objects with these labels, before or after the request. */
   selector?: LabelSelector;
   /** Whether requests are refused (`Fail`, unless given) or admitted while the operator does not answer. */
   failurePolicy?: 'Fail' | 'Ignore';
+  /** Users who are always admitted. Without OLM that also holds while the operator does not answer. */
+  exemptUsers?: readonly string[];
   /** For a deletion, `object` is the stored one. */
   validate(object: Stored<T>, context: AdmissionContext<Stored<T>>): Verdict | Promise<Verdict>;
 }

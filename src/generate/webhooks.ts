@@ -75,9 +75,8 @@ export function admissionConfigurations(
   const namespaceSelector = watch && {
     matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: watch }],
   };
-  // So that a resource can be freed of its finalizers when the operator is gone. Kubernetes 1.28 brought the field.
-  const sparesDeleted = !/^1\.(?:1?\d|2[0-7])\./.test(config.minKubeVersion ?? '');
-  const alive = [{ name: 'not-being-deleted', expression: '!has(object.metadata.deletionTimestamp)' }];
+  // Kubernetes 1.28 brought the field.
+  const hasConditions = !/^1\.(?:1?\d|2[0-7])\./.test(config.minKubeVersion ?? '');
   return ADMISSION_KINDS.flatMap((kind) => {
     const webhooks = servedWebhooks(config)
       .filter((hook) => admissionKindOf(hook) === kind)
@@ -88,11 +87,21 @@ export function admissionConfigurations(
         sideEffects: 'None',
         ...admissionFields(hook),
         namespaceSelector,
-        matchConditions: sparesDeleted && hook.type !== 'custom' ? alive : undefined,
+        matchConditions: hasConditions ? matchConditionsOf(hook) : undefined,
       }));
     const metadata = { name, labels: { 'app.kubernetes.io/name': namesOf(config).app } };
     return webhooks.length > 0 ? [{ apiVersion: ADMISSION_API, kind, metadata, webhooks }] : [];
   });
+}
+
+/** Spares the requests that must pass even when the operator is gone, such as the removal of a finalizer. */
+function matchConditionsOf(hook: ServedWebhook): JsonObject[] | undefined {
+  if (hook.type !== 'custom') {
+    return [{ name: 'not-being-deleted', expression: '!has(object.metadata.deletionTimestamp)' }];
+  }
+  const { exemptUsers = [] } = hook.webhook;
+  if (exemptUsers.length === 0) return undefined;
+  return [{ name: 'not-exempt', expression: `!(request.userInfo.username in ${JSON.stringify(exemptUsers)})` }];
 }
 
 function admissionFields(hook: ServedWebhook): JsonObject {
@@ -100,10 +109,12 @@ function admissionFields(hook: ServedWebhook): JsonObject {
     operations = ['CREATE', 'UPDATE'],
     failurePolicy = 'Fail',
     selector,
+    subresource,
   } = hook.type === 'custom' ? hook.webhook : {};
   const kind = hook.type === 'custom' ? hook.webhook.kind : hook.api;
+  const resource = subresource ? `${pluralOf(kind)}/${subresource}` : pluralOf(kind);
   return {
-    rules: [{ apiGroups: [kind.group], apiVersions: [kind.version], resources: [pluralOf(kind)], operations }],
+    rules: [{ apiGroups: [kind.group], apiVersions: [kind.version], resources: [resource], operations }],
     // A request in another version is converted first, so a handler only ever sees its own.
     matchPolicy: 'Equivalent',
     objectSelector: selector,

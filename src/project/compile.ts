@@ -49,7 +49,7 @@ export async function compileOperator(folder: string): Promise<{ code: string; i
     import definition from './${DEFINITION_FILE}';
     import { main } from ${JSON.stringify(distFile('operator'))};
     await main(definition, dirname(fileURLToPath(import.meta.url)));`;
-  const { code, inputs } = await compile(folder, 'bundle', {
+  const { code, inputs, unused } = await compile(folder, 'bundle', {
     stdin: { contents, resolveDir: folder, sourcefile: 'main.mjs' },
     // Names are kept, so that a stack trace in a cluster's log can be read.
     minifyWhitespace: true,
@@ -61,7 +61,8 @@ export async function compileOperator(folder: string): Promise<{ code: string; i
     wrappers.has(path) ? JSON.stringify(basename(path)) : literal,
   );
   const root = realpathSync(folder);
-  return { code: portable, inputs: inputs.map((path) => resolve(root, path)).filter((path) => existsSync(path)) };
+  const used = inputs.filter((path) => !unused.has(path)).map((path) => resolve(root, path));
+  return { code: portable, inputs: used.filter((path) => existsSync(path)) };
 }
 
 async function compile(folder: string, libraries: 'import' | 'bundle', options: BuildOptions) {
@@ -81,7 +82,11 @@ async function compile(folder: string, libraries: 'import' | 'bundle', options: 
       write: false,
       metafile: true,
     });
-    return { code: outputFiles[0]?.text ?? '', inputs: Object.keys(metafile.inputs), warnings: warnings.map(located) };
+    const inputs = Object.keys(metafile.inputs);
+    const [output] = Object.values(metafile.outputs);
+    // Read but shaken out, as is what `opwright` exports and this operator does not import.
+    const unused = new Set(inputs.filter((path) => !output?.inputs[path]));
+    return { code: outputFiles[0]?.text ?? '', inputs, unused, warnings: warnings.map(located) };
   } catch (cause) {
     const [first] = (cause as Partial<BuildFailure>).errors ?? [];
     if (!first) throw cause;

@@ -16,7 +16,8 @@ import { post } from './socket.ts';
 /** Socket files, so that other users cannot reach etcd. It wants their names to look like addresses. */
 const ETCD = { client: 'localhost:1', peer: 'localhost:2' };
 const SIGNING_KEY = 'service-accounts.key';
-const SYSTEM = { user: 'opwright:sandbox', kubeconfig: 'system.kubeconfig' };
+/** Named as on a real cluster, since webhooks know the garbage collector by its user. */
+const SYSTEM = { user: 'system:kube-controller-manager', kubeconfig: 'system.kubeconfig' };
 
 /** Those that act on what charts make. The rest watch over nodes, clouds and metrics, and would only cost time. */
 const CONTROLLERS = `

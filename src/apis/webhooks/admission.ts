@@ -71,7 +71,11 @@ export function admissionReviewer(runtime: Runtime, hook: Hook, username: () => 
 }
 
 async function decide(hook: Hook, object: KubeObject, context: AdmissionContext): Promise<Outcome> {
-  if (hook.type === 'custom') return { verdict: await hook.webhook.validate(object, context) };
+  if (hook.type === 'custom') {
+    const { webhook } = hook;
+    if (webhook.exemptUsers?.includes(context.user.username)) return {};
+    return { verdict: await webhook.validate(object, context) };
+  }
   const { api } = hook;
   const { old } = context;
   // A stored spec may predate a rule. That must not keep anyone from removing a finalizer, or from pausing it.

@@ -51,12 +51,14 @@ export const webhookCheck = fields({
   type: z.literal('validating', 'must be set by validatingWebhook({ … })'),
   name: dnsLabel,
   kind,
+  subresource: dnsLabel.optional(),
   operations: z
     .array(z.enum(['CREATE', 'UPDATE', 'DELETE']))
     .min(1)
     .optional(),
   selector: labelSelector.optional(),
   failurePolicy: z.enum(['Fail', 'Ignore']).optional(),
+  exemptUsers: texts.optional(),
   reads: handlerFields.reads,
   validate: anyFunction,
 } satisfies Shape<ValidatingWebhook>);

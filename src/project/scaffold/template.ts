@@ -1,3 +1,4 @@
+import { UserError } from '../../base/errors.ts';
 import type { Files } from '../../base/files.ts';
 import type { Progress } from '../../base/progress.ts';
 import type { Lock } from '../lock.ts';
@@ -35,3 +36,13 @@ export interface Draft {
 
 /** Works out a project without writing to it. */
 export type Template = (request: InitRequest) => Promise<Draft>;
+
+/** For a template that has no chart. */
+export function refuseChartFlags(request: InitRequest, template: string): void {
+  if (!request.helmChart && !request.helmChartRepo && !request.helmChartVersion && !request.values) return;
+  throw new UserError({
+    code: 'usage/template-has-no-chart',
+    message: `--template ${template} takes no chart and no values.`,
+    fix: 'Leave those flags out. To add logic to a chart, leave out --template and use beforeRelease and afterRelease.',
+  });
+}

@@ -1,3 +1,4 @@
+import { addonTemplate } from './addon-template.ts';
 import { helmTemplate } from './helm-template.ts';
 import { installerTemplate } from './installer-template.ts';
 import type { Template } from './template.ts';
@@ -8,4 +9,5 @@ export const TEMPLATES = {
   helm: helmTemplate,
   installer: installerTemplate,
   typescript: typescriptTemplate,
+  addon: addonTemplate,
 } satisfies Record<string, Template>;

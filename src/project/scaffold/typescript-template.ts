@@ -1,4 +1,3 @@
-import { UserError } from '../../base/errors.ts';
 import { toYaml } from '../../base/yaml.ts';
 import { kindOf } from '../../definition/resource.ts';
 import { titleOf } from '../../generate/descriptors.ts';
@@ -7,19 +6,13 @@ import { SAMPLES_FOLDER } from '../sources.ts';
 import { identityOf } from './identity.ts';
 import { ownRange } from './own-source.ts';
 import { toSource } from './source-code.ts';
-import type { Template } from './template.ts';
+import { refuseChartFlags, type Template } from './template.ts';
 
 type Identity = ReturnType<typeof identityOf>;
 
 /** An operator that serves a page from a Deployment, with a test on a real API server. */
 export const typescriptTemplate: Template = async (request) => {
-  if (request.helmChart || request.helmChartRepo || request.helmChartVersion || request.values) {
-    throw new UserError({
-      code: 'usage/template-has-no-chart',
-      message: '--template typescript takes no chart and no values.',
-      fix: 'Leave those flags out. To add logic to a chart, leave out --template and use beforeRelease and afterRelease.',
-    });
-  }
+  refuseChartFlags(request, 'typescript');
   const identity = identityOf(request, { group: 'apps', kind: 'Website' });
   const file = `${SAMPLES_FOLDER}/${identity.kind.toLowerCase()}.yaml`;
   const sample = { ...kindOf(identity), metadata: { name: 'hello' }, spec: { message: 'Hello, world' } };

@@ -1,0 +1,5 @@
+apiVersion: addons.example.com/v1alpha1
+kind: WarehouseAddon
+metadata:
+  name: warehouse
+spec: {}

@@ -1,0 +1,60 @@
+// Lets an add-on's Prometheus read OpenShift's own. These objects lie outside the watched namespaces, where owning
+// them would take the right to change every binding of the cluster. So they have one fixed name, the operator may
+// change only that, and all resources of the add-on share them.
+import type { RoleBinding, RoleRef } from 'kubernetes-types/rbac/v1.js';
+import type { WriteContext } from '../../definition/context.ts';
+import { type Kind, kinds } from '../../definition/kinds.ts';
+import type { ApiConfig } from '../../definition/typed-api.ts';
+import { CLUSTER_MONITORING, DISCOVERY_RULES, RBAC_GROUP } from './monitoring.ts';
+
+type Binding = Omit<RoleBinding, 'kind'>;
+
+const VIEWER = 'cluster-monitoring-view';
+const place = { namespace: CLUSTER_MONITORING };
+const nameOf = (prefix: string) => `${prefix}-addon-federation`;
+
+export function federationAccess(prefix: string): Pick<ApiConfig, 'writes' | 'permissions'> {
+  const bind = { apiGroups: [RBAC_GROUP], resources: ['clusterroles'], resourceNames: [VIEWER], verbs: ['bind'] };
+  return {
+    writes: [kinds.Role, kinds.RoleBinding, kinds.ClusterRoleBinding].map((kind) => ({
+      kind,
+      scope: 'cluster',
+      names: [nameOf(prefix)],
+    })),
+    permissions: [bind, ...DISCOVERY_RULES].map((rule) => ({ ...rule, scope: 'cluster' })),
+  };
+}
+
+/** Adds a ServiceAccount to the bindings, or takes it off. They go with their last subject. */
+export async function setFederating(
+  context: WriteContext,
+  prefix: string,
+  account: { name: string; namespace: string },
+  wanted: boolean,
+): Promise<void> {
+  const name = nameOf(prefix);
+  const metadata = { name, ...place };
+  const hasRole = (await context.get(kinds.Role, name, place)) !== undefined;
+  if (wanted && !hasRole) await context.create(kinds.Role, { metadata, rules: DISCOVERY_RULES });
+
+  let isInUse = false;
+  const bindings: [Kind<Binding>, Omit<RoleRef, 'apiGroup'>][] = [
+    [kinds.RoleBinding, { kind: 'Role', name }],
+    [kinds.ClusterRoleBinding, { kind: 'ClusterRole', name: VIEWER }],
+  ];
+  for (const [kind, role] of bindings) {
+    const binding = await context.get(kind, name, place);
+    const present = binding?.subjects ?? [];
+    const others = present.filter((one) => one.name !== account.name || one.namespace !== account.namespace);
+    const subjects = wanted ? [...others, { kind: 'ServiceAccount', ...account }] : others;
+    isInUse ||= subjects.length > 0;
+    if (subjects.length === present.length) continue;
+    if (!binding) await context.create(kind, { metadata, subjects, roleRef: { apiGroup: RBAC_GROUP, ...role } });
+    else if (subjects.length === 0) await context.delete(kind, name, place);
+    else {
+      const { resourceVersion } = binding.metadata;
+      await context.patch(kind, name, { metadata: { resourceVersion }, subjects }, place);
+    }
+  }
+  if (hasRole && !isInUse) await context.delete(kinds.Role, name, place);
+}
