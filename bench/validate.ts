@@ -12,9 +12,13 @@ interface Cost {
   megabytes: number;
 }
 
+const CATALOGS = ['catalogs/v4.16', 'catalogs/v4.19'];
 const cwd = communityFolder();
 const step = Number(process.argv[2] ?? 1);
 const bundles = operatorSdkVerdicts().map(({ bundle }) => bundle);
+
+// The other tools would take a path that does not exist for an image, and try to pull it.
+for (const path of [...bundles, ...CATALOGS]) statSync(join(cwd, path));
 
 /** Of `times` runs in a row, the mean times and the peak memory. */
 function measure(command: string[], times = 1): Cost {
@@ -72,7 +76,7 @@ row(
   'operator-sdk',
 );
 
-for (const catalog of ['catalogs/v4.16', 'catalogs/v4.19'])
+for (const catalog of CATALOGS)
   row(catalog, ours([catalog], 2), measure(['opm', 'validate', catalog], 2), 'opm');
 
 if (step === 1) row('All bundles, ten times', ours(Array.from({ length: 10 }, () => bundles).flat()), all, 'once');

@@ -1,11 +1,10 @@
-import { manifest } from './good-bundle.ts';
+import { add } from './bundle-changes.ts';
 
 type Case = [rule: string, fault: string, change: (parts: any) => unknown];
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const field = (schema: object) => (b) => (b.spec.properties.extra = schema);
 const cel = (rule: object) => (b) => (b.spec['x-kubernetes-validations'] = [rule]);
-const add = (apiVersion: string, kind: string, rest: object) => (b) => b.objects.push(manifest(apiVersion, kind, rest));
 const keyed = (items: object) =>
   field({ type: 'array', 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['id'], items });
 const converted = (webhook: object) => (b) => {
