@@ -76,7 +76,6 @@ row(
   'operator-sdk',
 );
 
-for (const catalog of CATALOGS)
-  row(catalog, ours([catalog], 2), measure(['opm', 'validate', catalog], 2), 'opm');
+for (const catalog of CATALOGS) row(catalog, ours([catalog], 2), measure(['opm', 'validate', catalog], 2), 'opm');
 
 if (step === 1) row('All bundles, ten times', ours(Array.from({ length: 10 }, () => bundles).flat()), all, 'once');

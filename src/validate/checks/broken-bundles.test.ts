@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { add, all, annotate, depend, file, grant, noise, padding, spec, suite } from '../../../test/support/bundle-changes.ts';
+import {
+  add,
+  all,
+  annotate,
+  depend,
+  file,
+  grant,
+  noise,
+  padding,
+  spec,
+  suite,
+} from '../../../test/support/bundle-changes.ts';
 import { changed, CSV_FILE, filesOf, rulesIn, verdictOn } from '../../../test/support/good-bundle.ts';
 import { REFUSED_BY_API_SERVER } from '../../../test/support/refused-bundles.ts';
 import { ANNOTATIONS } from '../../bundle/bundle.ts';
@@ -328,4 +339,3 @@ describe('a good bundle, broken in one way', () => {
     expect(passed).toBe(false);
   });
 });
-
