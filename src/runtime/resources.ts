@@ -62,6 +62,9 @@ export class Resources {
   }
 
   offer(resource: Managed): void {
+    // With other labels it may have left the selector, and would hide the event that says so.
+    const labelsOf = (each?: Managed) => JSON.stringify(each?.metadata.labels);
+    if (labelsOf(resource) !== labelsOf(this.get(resourceKey(resource)))) return;
     this.#cacheOf(resource.metadata.namespace ?? '')?.offer(resource);
   }
 

@@ -20,6 +20,9 @@ test('R1: a watch that cannot recover fails the health check until it does', asy
     signal: stop.signal,
   });
   const later = () => watches.trouble(Date.now() + 180_000);
+  // A restart would not mend someone else's conversion webhook.
+  await expect(watches.open(WIDGET, { keep: () => true, foreign: true }).synced()).rejects.toThrow();
+  expect(later()).toBeUndefined();
   await expect(watches.open(WIDGET, { keep: () => true }).synced()).rejects.toThrow(/etcd is down/);
   expect([watches.trouble(), later()]).toEqual([undefined, expect.stringMatching(/cannot watch Widget.*etcd is down/)]);
   broken = false;

@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.ts';
 import { Cache, type CacheOptions } from '../kube/cache.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { ApiError, hasStatus } from '../kube/errors.ts';
 import type { KindRef } from '../kube/objects.ts';
 import { DEFAULT_RENEW_MS } from '../kube/watch.ts';
 import type { Log } from './log.ts';
@@ -9,7 +9,11 @@ import type { Metrics } from './metrics.ts';
 
 const UNHEALTHY_AFTER_MS = 120_000;
 
-type Options<T> = Omit<CacheOptions<T>, 'signal'> & { signal?: AbortSignal };
+type Options<T> = Omit<CacheOptions<T>, 'signal'> & {
+  signal?: AbortSignal;
+  /** Someone else's webhook or server stands behind the kind, and may be down while the cluster is well. */
+  foreign?: boolean;
+};
 
 /** Opens the operator's caches, and knows which of them cannot recover. */
 export class Watches {
@@ -47,7 +51,8 @@ export class Watches {
           if (message !== lastMessage) log.warn(message);
           lastMessage = message;
           // A restart brings neither a missing API nor a missing permission; those show in the status of resources.
-          if (hasStatus(error, 403, 404)) this.#troubles.delete(cache);
+          if (hasStatus(error, 403, 404, 405) || (options.foreign && error instanceof ApiError))
+            this.#troubles.delete(cache);
           else this.#troubles.set(cache, { since: cache.failingSince ?? Date.now(), message });
           options.onError?.(error);
         },

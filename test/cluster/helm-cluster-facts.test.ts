@@ -38,7 +38,7 @@ test('H19: crds/ are updated before the templates that need them, and outlive th
   expect(await cluster.get(crdOf(gadgets, 'Gadget'))).toBeDefined();
 });
 
-test('H20: an object that waits for an API appears with no edit when that API does', async () => {
+test('H20: an object that waits for an API comes and goes with that API, with no edit', async () => {
   const monitors = freshGroup();
   const monitor = { apiVersion: `${monitors}/v1`, kind: 'Monitor', metadata: { name: 'shop' } };
   const template = `{{- if .Capabilities.APIVersions.Has "${monitors}/v1" }}\n${toYamlStream([monitor])}{{- end }}\n`;
@@ -48,6 +48,11 @@ test('H20: an object that waits for an API appears with no edit when that API do
   await cluster.apply(crdOf(monitors, 'Monitor'));
   await cluster.waitFor({ ...monitor, metadata: { name: 'shop', namespace: shop.namespace } }, Boolean);
   await eventually(async () => expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']));
+
+  // Helm refuses to upgrade from a manifest with a kind that has gone.
+  await cluster.delete(crdOf(monitors, 'Monitor'));
+  await eventually(async () => expect((await shop.revisions()).at(-1)).toBe('3 deployed'));
+  await shop.ready();
 });
 
 test('B2: pods use the RELATED_IMAGE variables, and overrideValues beat the spec', async () => {

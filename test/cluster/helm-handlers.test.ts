@@ -15,7 +15,12 @@ test('a Helm API runs its handlers before and after its release, and before its 
   expect(await cluster.get(fromChart)).toBeUndefined();
   const licence = await cluster.apply(named('Secret', 'licence'));
   expect((await cluster.waitFor(web)).metadata.finalizers).toEqual(['opwright.dev/finalizer']);
-  expect((await cluster.get(copy)).data).toEqual({ text: 'hello' });
+  const { data, metadata } = await cluster.get(copy);
+  expect(data).toEqual({ text: 'hello' });
+
+  // What a handler made is in no manifest, and yet no leftover of the release.
+  await cluster.waitFor(await cluster.patch(web, { spec: { text: 'again' } }));
+  expect(await cluster.get(copy)).toMatchObject({ data: { text: 'again' }, metadata: { uid: metadata.uid } });
 
   await cluster.waitFor(await cluster.patch(web, { spec: { text: 'quiet' } }));
   await eventually(async () => expect(await cluster.get(copy)).toBeUndefined());

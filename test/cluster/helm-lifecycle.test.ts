@@ -49,6 +49,28 @@ describe.concurrent('a release follows its resource', () => {
     expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
   });
 
+  test('H2: a hook that is found with lookup and made anew takes no further run', async () => {
+    const metadata = { name: 'seed', annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade' } };
+    const shop = await shops.createReady({
+      note: '{{ lookup "v1" "Secret" .Release.Namespace "seed" | empty }}',
+      extraObjects: [{ apiVersion: 'v1', kind: 'Secret', metadata }],
+    });
+    await shop.edit({ greeting: 'again' });
+    await shop.ready();
+    expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
+  });
+
+  test('a record that cannot be read counts as lost', async () => {
+    const shop = await shops.createReady();
+    const [record] = await shop.records();
+    await cluster.patch(record, { data: { release: btoa('torn') } });
+    await eventually(async () =>
+      expect((await shop.records())[0]?.metadata.uid ?? record.metadata.uid).not.toBe(record.metadata.uid),
+    );
+    await shop.ready();
+    expect(await shop.revisions()).toEqual(['1 deployed']);
+  });
+
   test('a change that removes what lookup had found takes one more run', async () => {
     const shop = await shops.createReady({ licence: 'enterprise' });
     await shop.edit({ licence: null });

@@ -17,9 +17,10 @@ beforeAll(async () => {
   // The account may do all of this, so that only the gate stands in the way.
   const add = [
     { apiGroups: [RBAC], resources: ['clusterroles', 'clusterrolebindings'], verbs: ['*'], scope: 'cluster' },
+    { apiGroups: [''], resources: ['namespaces'], verbs: ['*'], scope: 'cluster' },
   ];
   const api = {
-    allow: { clusterKinds: ['ClusterRole'], namespaces: [allowed] },
+    allow: { clusterKinds: ['ClusterRole', 'Namespace'], namespaces: [allowed] },
     hookTimeout: '3s',
     rollback: true,
     recreate: ['StatefulSet'],
@@ -116,6 +117,51 @@ describe.concurrent('the gate', () => {
     await cluster.delete(shop.ref);
     expect(await cluster.get(planted[0])).toBeUndefined();
     for (const victim of victims) expect((await cluster.get(victim))?.metadata.uid).toBe(victim.metadata.uid);
+  });
+
+  test('T3: a delete hook written into the record does not run, even of a kind that is allowed', async () => {
+    const role = clusterRole(`${allowed}-forged-hook`);
+    role.metadata.annotations = { 'helm.sh/resource-policy': 'keep' };
+    const shop = await shops.createReady({ hook: 'pre-delete' });
+    await shop.annotate({ 'opwright.dev/paused': 'true' });
+    await cluster.waitFor(shop.ref, 'Paused');
+    // Go reads a key in any case, and the last one counts.
+    await shop.forgeRecord((release) => (release.Hooks = [{ ...release.hooks[0], manifest: JSON.stringify(role) }]));
+    await cluster.delete(shop.ref);
+    expect([await cluster.get(role), await shop.get('Deployment')]).toEqual([undefined, undefined]);
+    await eventually(async () => expect(await shop.events()).toContainEqual(expect.stringMatching(/^HooksSkipped/)));
+  });
+
+  test('T3: there is no rollback to a record that was edited', async () => {
+    const role = clusterRole(`${allowed}-forged-rollback`);
+    const shop = await shops.createReady();
+    await shop.annotate({ 'opwright.dev/paused': 'true' });
+    await cluster.waitFor(shop.ref, 'Paused');
+    await shop.forgeRecord((release) => (release.manifest += `\n---\n${JSON.stringify(role)}\n`));
+    await shop.edit({ env: [{ name: '' }] });
+    await shop.annotate({ 'opwright.dev/paused': null });
+    await shop.notReady(/^Deployment .*Required value/);
+    expect(await cluster.get(role)).toBeUndefined();
+  });
+
+  test('a Namespace that a hook made outlives the release, and calls for no finalizer', async () => {
+    const annotations = { 'helm.sh/hook': 'pre-install' };
+    const made = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: `${allowed}-hook`, annotations } };
+    const shop = await shops.createReady({ extraObjects: [made] });
+    const { finalizers } = (await cluster.get(shop.ref)).metadata;
+    await cluster.patch(shop.ref, { metadata: { finalizers: ['opwright.dev/finalizer'] } });
+    await cluster.delete(shop.ref);
+    expect(await cluster.get(made)).toMatchObject({ status: { phase: 'Active' } });
+    expect(finalizers).toBeUndefined();
+  });
+
+  test('a kind that the operator may no longer list does not hold up a deletion', async () => {
+    const shop = await shops.createReady({ hook: 'pre-delete' });
+    const elsewhere = [{ apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass' }];
+    await client.patch(shop.ref, { status: { elsewhere } }, { subresource: 'status' });
+    await client.delete(shop.ref);
+    await eventually(async () => expect(await cluster.get(shop.ref)).toBeUndefined());
+    expect(await shop.events()).not.toContainEqual(expect.stringMatching(/^HooksSkipped/));
   });
 
   test('H6: a missing permission shows in the status with its verb and resource', async () => {

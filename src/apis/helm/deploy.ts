@@ -7,10 +7,12 @@ import { NotAllowed, type Session } from './gate/session.ts';
 import type { Job } from './job.ts';
 import { needsFinalizer, notePlaces, type Reach, reachOf, refusalIn, trackReach } from './reach.ts';
 import { recordRef, type Revision } from './records/history.ts';
-import { markedFailed, type Release, releaseIn } from './records/release.ts';
+import { mendRecords } from './records/mend.ts';
+import { checksumOf, checksumOfDeleteHooks, markedFailed, type Release, releaseIn } from './records/release.ts';
 import { Redactor } from '../../runtime/redact.ts';
 import type { Slot } from './slots.ts';
 import type { Plan } from './state.ts';
+import { deployedReleaseOf, isFromHelmOperator } from './status.ts';
 import { integerArguments } from './values/integers.ts';
 
 export interface Deployed {
@@ -46,7 +48,7 @@ export async function deploy(
   const admit = async (release: Release) => {
     reach = await reachOf(job, release);
     for (const { object } of [...reach.objects, ...reach.hooks]) redactor.learn(object);
-    await prepareFor(job, reach);
+    await prepareFor(job, release, reach);
   };
   const run = (command: 'install' | 'upgrade') => {
     const flags = [...APPLY_FLAGS, ...RENDER_FLAGS, ...(command === 'upgrade' ? ['--reset-values', HISTORY_FLAG] : [])];
@@ -70,13 +72,18 @@ export async function deploy(
   if (!failure) return finish(session);
 
   const message = redactor.redact(adviceFor(job, failure));
+  await mendRecords(job, failure.message);
   const good = (await job.histories.of(site)).findLast(({ status }) => status === 'deployed');
   if (api.rollback && session.release && good) {
     const undone = await callHelm(job, {
       command: 'rollback',
       args: [...APPLY_FLAGS, HISTORY_FLAG, '--', site.name, String(good.revision)],
       slot,
-      admit,
+      async admit(release) {
+        if (checksumOf(release) !== deployedReleaseOf(job.pass)?.checksum && !isFromHelmOperator(job.pass))
+          throw new NotAllowed(`Revision ${good.revision} is not as the operator stored it.`);
+        await admit(release);
+      },
     });
     if (!undone.failure) throw new RolledBack(message, await finish(undone.session));
   }
@@ -85,12 +92,15 @@ export async function deploy(
 }
 
 /** Runs between Helm's render and its first write. */
-async function prepareFor(job: Job, reach: Reach): Promise<void> {
+async function prepareFor(job: Job, release: Release, reach: Reach): Promise<void> {
   const refused = refusalIn(job, [...reach.objects, ...reach.hooks]);
   if (refused) throw new NotAllowed(refused);
   await trackReach(job, reach);
   if (needsFinalizer(job, reach.needsUninstall)) await job.pass.holdFinalizer(true);
-  if (notePlaces(job, reach)) await job.pass.saveStatus();
+  const { fields } = job.pass.status;
+  const before = fields.deleteHooks;
+  fields.deleteHooks = checksumOfDeleteHooks(release);
+  if (notePlaces(job, reach) || fields.deleteHooks !== before) await job.pass.saveStatus();
 }
 
 async function clearTheWay(job: Job, plan: Exclude<Plan, { command: 'wait' }>): Promise<void> {
@@ -122,10 +132,11 @@ export async function discard({ runtime }: Pick<Job, 'runtime'>, revisions: read
     await runtime.client.delete(recordRef(revision), { preconditions: { uid: revision.uid }, signal: runtime.signal });
 }
 
+/** An object with a digest is a handler's, and in no manifest. */
 function prune({ runtime, pass }: Job, { applied }: Session): Promise<void> {
   const strays = runtime.owned
     .of(pass.resource.metadata.uid)
-    .filter((object) => !object.role && !applied.has(keyOf(object)));
+    .filter((object) => !object.role && !object.digest && !applied.has(keyOf(object)));
   return removeOwned(runtime, strays, pass.signal);
 }
 

@@ -1,11 +1,12 @@
 import { canonicalJson, records } from '../../base/json.ts';
 import type { KindRef } from '../../kube/objects.ts';
+import { roleOf } from '../../runtime/objects/owned.ts';
 import { canOwn } from '../../runtime/objects/stamp.ts';
 import { annotationIsOn, ANNOTATIONS } from './annotations.ts';
 import { refusalOf } from './gate/policy.ts';
 import type { Job } from './job.ts';
 import { type Placed, placeObjects } from './objects.ts';
-import type { Release } from './records/release.ts';
+import { checksumOfDeleteHooks, type Release } from './records/release.ts';
 
 /** What a revision puts into the cluster. */
 export interface Reach {
@@ -20,11 +21,11 @@ type Place = KindRef & { namespace?: string };
 export async function reachOf(job: Job, release: Release): Promise<Reach> {
   const objects = await placeObjects(job, release.manifest);
   const hooks = await placeObjects(job, release.hooks.map(({ manifest }) => manifest).join('\n---\n'));
-  const hasDeleteHooks = release.hooks.some(({ events }) => events.some((event) => event.endsWith('-delete')));
+  const wouldBeLeft = (placed: Placed) => isUnowned(job, placed) && roleOf(placed.object) !== 'kept';
   return {
     objects,
     hooks,
-    needsUninstall: hasDeleteHooks || [...objects, ...hooks].some((placed) => isUnowned(job, placed)),
+    needsUninstall: checksumOfDeleteHooks(release) !== undefined || [...objects, ...hooks].some(wouldBeLeft),
   };
 }
 

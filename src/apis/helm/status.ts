@@ -1,4 +1,4 @@
-import { isRecord } from '../../base/json.ts';
+import { dig, isRecord } from '../../base/json.ts';
 import type { Pass } from '../../runtime/pass.ts';
 
 /** `status.deployedRelease`. It never holds the manifest, which may hold secrets. */
@@ -22,6 +22,11 @@ export function deployedReleaseOf({ status }: Pass): DeployedRelease | undefined
   return isRecord(deployedRelease) && typeof deployedRelease.checksum === 'string'
     ? (deployedRelease as unknown as DeployedRelease)
     : undefined;
+}
+
+/** Whether the release is still as helm-operator left it, so that there is no checksum to hold its records to. */
+export function isFromHelmOperator({ status }: Pass): boolean {
+  return typeof dig(status.fields.deployedRelease, 'manifest') === 'string';
 }
 
 /** The conditions are helm-operator's, with their reasons. */

@@ -1,14 +1,16 @@
 import { describe } from '../../kube/objects.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { Failure } from '../../runtime/failure.ts';
-import type { Owned } from '../../runtime/objects/owned.ts';
 import { removeOwned } from '../../runtime/objects/remove.ts';
 import { annotationIsOn, ANNOTATIONS } from './annotations.ts';
-import { callHelm } from './call.ts';
+import { type Call, callHelm } from './call.ts';
 import { discard, loadRelease } from './deploy.ts';
+import { NotAllowed } from './gate/session.ts';
 import type { Job } from './job.ts';
 import { placesOf, reachOf, trackReach } from './reach.ts';
 import type { Revision } from './records/history.ts';
+import { checksumOfDeleteHooks, type Release } from './records/release.ts';
+import { isFromHelmOperator } from './status.ts';
 import { Redactor } from '../../runtime/redact.ts';
 
 /** Removes a release whose resource is being deleted. `history` is empty if the release is not this resource's. */
@@ -27,8 +29,8 @@ export async function uninstall(job: Job, history: readonly Revision[]): Promise
   }
 
   // The label finds what Helm leaves: hooks, and all that a lost record listed.
-  for (const place of placesOf(job)) await runtime.owned.track(place).catch(ignoring(404));
-  const left = runtime.owned.of(pass.resource.metadata.uid).filter(goesWithRelease);
+  for (const place of placesOf(job)) await runtime.owned.track(place).catch(ignoring(403, 404));
+  const left = runtime.owned.of(pass.resource.metadata.uid).filter(({ role }) => role !== 'kept');
   await removeOwned(runtime, left, pass.signal);
   pass.status.setCondition('Deployed', false, 'UninstallSuccessful');
   if (!left[0] || !annotationIsOn(pass.resource, ANNOTATIONS.uninstallWait)) return 'done';
@@ -36,19 +38,23 @@ export async function uninstall(job: Job, history: readonly Revision[]): Promise
   return 'waiting';
 }
 
-/** A CRD made by a hook holds users' data, and Helm would leave it too. */
-function goesWithRelease({ role, kind }: Owned): boolean {
-  return role !== 'kept' && !(role === 'hook' && kind === 'CustomResourceDefinition');
+/** A tenant can edit the record, and so have any hook applied with the operator's rights. */
+async function admitHooks({ pass }: Job, release: Release): Promise<void> {
+  const checksum = checksumOfDeleteHooks(release);
+  if (checksum && checksum !== pass.status.fields.deleteHooks && !isFromHelmOperator(pass))
+    throw new NotAllowed('The delete hooks in the release record are not those that the operator stored.');
 }
 
 async function runUninstall(job: Job, redactor: Redactor): Promise<void> {
   const { pass, site, slots } = job;
   const slot = await pass.idle(() => slots.acquire(pass.signal));
-  const run = (...flags: string[]) =>
-    callHelm(job, { command: 'uninstall', args: ['--ignore-not-found', ...flags, '--', site.name], slot });
+  const run = (flags: string[], admit?: Call['admit']) =>
+    callHelm(job, { command: 'uninstall', args: ['--ignore-not-found', ...flags, '--', site.name], slot, admit });
   try {
     if (!annotationIsOn(pass.resource, ANNOTATIONS.skipHooks)) {
-      const { failure, session } = await run();
+      const { failure, session } = await run([], (release) => admitHooks(job, release));
+      // With --ignore-not-found, Helm takes records that it could not fetch for none.
+      if (!failure && !session.release && session.trouble) throw new Failure('UninstallError', session.trouble.message);
       if (!failure) return;
       const message = redactor.redact(failure.message);
       if (session.hook && failure.cause !== 'terminating' && failure.cause !== 'policy') {
@@ -62,7 +68,7 @@ async function runUninstall(job: Job, redactor: Redactor): Promise<void> {
       pass.event({ type: 'Warning', reason: 'HooksSkipped', message: `Deleting without hooks: ${message}` });
     }
     // If Helm cannot read the manifest any more, as when one of its kinds has gone, the label still finds the objects.
-    const { failure } = await run('--no-hooks');
+    const { failure } = await run(['--no-hooks']);
     if (failure) pass.log.warn(`helm uninstall failed: ${redactor.redact(failure.message)}`);
   } finally {
     slot.release();

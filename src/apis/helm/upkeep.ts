@@ -58,10 +58,11 @@ export async function verifyRecord(
 /** Repairs what has drifted, without Helm: there is no new revision and no hook runs. */
 export async function repair(job: Job, revision: Revision, { inventory, objects: atHand }: Stock): Promise<void> {
   const { runtime, pass, api } = job;
-  const suspects = inventory.items.filter((item) => {
+  const isSuspect = (item: Inventory['items'][number]) => {
     const object = runtime.owned.get(item);
     return !isVerified(item, object) && (object !== undefined || !item.optional);
-  });
+  };
+  const suspects = inventory.items.filter(isSuspect);
   if (suspects.length === 0 || api.repairDrift === false) return;
 
   const objects = atHand ?? (await reload(job, revision, inventory));
@@ -69,7 +70,7 @@ export async function repair(job: Job, revision: Revision, { inventory, objects:
   let failure: Failure | undefined;
   for (const item of suspects) {
     const placed = byKey.get(keyOf(item));
-    if (!placed) continue;
+    if (!placed || !isSuspect(item)) continue; // A Job may have removed itself meanwhile.
     await repairDrift(runtime, pass, asHelmApplies(job, placed), item, { manager: 'helm', ignore: api.ignore }).catch(
       (error: unknown) => {
         const redactor = new Redactor(pass.resource.spec);

@@ -2,7 +2,7 @@ import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import { dig, isRecord } from '../../base/json.ts';
 import type { Cache } from '../../kube/cache.ts';
 import { groupOf, type KindRef, type KubeObject, type ObjectRef } from '../../kube/objects.ts';
-import { hasReadiness, whyNotReady } from '../../kube/readiness.ts';
+import { hasReadiness, isCustom, whyNotReady } from '../../kube/readiness.ts';
 import { formatSelector } from '../../kube/selectors.ts';
 import { DIGEST_ANNOTATION, OPERATOR_LABEL, OWNER_LABEL } from '../names.ts';
 import type { Watches } from '../watches.ts';
@@ -30,6 +30,8 @@ export interface Owned extends ObjectRef {
 
 /** The field managers under which operators apply. */
 const MANAGERS = ['helm', 'opwright'];
+/** Helm leaves hooks behind, and charts make a hook of these so that what is in them outlives the release. */
+const HOLD_DATA = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
 const MAX_SHARED_STRINGS = 512;
 
 /** The objects that carry this operator's label, of each kind that it has been asked to track. */
@@ -65,6 +67,7 @@ export class OwnedObjects {
         namespace: this.#everywhere ? undefined : ref.namespace,
         labelSelector: this.#selector,
         metadataOnly: !hasReadiness(ref),
+        foreign: isCustom(ref),
         keep: (object) => this.#summarize(object),
         onChange: (now, before) => this.#changed(now, before),
       });
@@ -118,7 +121,8 @@ export class OwnedObjects {
     } = object.metadata;
     const owner = labels?.[OWNER_LABEL] ?? '';
     const notReady = whyNotReady(object);
-    const selector = notReady && dig(object, 'spec', 'selector');
+    // A custom kind's selector may have any shape.
+    const selector = notReady && !isCustom(object) && dig(object, 'spec', 'selector');
     const held = MANAGERS.map((manager) => appliedFields(object, manager)).find(Boolean);
     return {
       apiVersion: object.apiVersion,
@@ -130,7 +134,7 @@ export class OwnedObjects {
       owner,
       fields: held ? this.#shared(JSON.stringify(withoutOwners(held))) : '',
       dependent: ownerReferences?.some((reference) => reference.uid === owner) ?? false,
-      role: roleOf(annotations),
+      role: roleOf(object),
       digest: annotations?.[DIGEST_ANNOTATION],
       deleting: deletionTimestamp !== undefined,
       notReady,
@@ -148,10 +152,11 @@ export class OwnedObjects {
   }
 }
 
-export function roleOf(annotations: Record<string, unknown> | undefined): Owned['role'] {
-  const policy = annotations?.['helm.sh/resource-policy'];
+export function roleOf({ kind, metadata: { annotations } }: KubeObject): Owned['role'] {
+  const policy: unknown = annotations?.['helm.sh/resource-policy'];
   if (typeof policy === 'string' && policy.trim().toLowerCase() === 'keep') return 'kept';
-  return annotations?.['helm.sh/hook'] === undefined ? undefined : 'hook';
+  if (annotations?.['helm.sh/hook'] === undefined) return undefined;
+  return HOLD_DATA.includes(kind) ? 'kept' : 'hook';
 }
 
 function matters(now: Owned, before: Owned): boolean {

@@ -11,11 +11,11 @@ export function canOwn(owner: Managed, namespace: string | undefined): boolean {
 
 /** Marks an object as made for `owner`. Its namespace must be settled: absent only if it is cluster-scoped. */
 export function stamp(object: KubeObject, owner: Managed, operator: string): KubeObject {
-  const { labels, annotations, namespace, ownerReferences } = object.metadata;
+  const { labels, namespace, ownerReferences } = object.metadata;
   const { uid, name, finalizers } = owner.metadata;
   const metadata = { ...object.metadata, labels: { ...labels, [OPERATOR_LABEL]: operator, [OWNER_LABEL]: uid } };
   // In a foreground deletion the collector would take a new dependent, such as a delete hook, at once.
-  if (canOwn(owner, namespace) && roleOf(annotations) !== 'kept' && !finalizers?.includes('foregroundDeletion')) {
+  if (canOwn(owner, namespace) && roleOf(object) !== 'kept' && !finalizers?.includes('foregroundDeletion')) {
     const others = (ownerReferences ?? []).filter((reference) => reference.uid !== uid);
     const controller = !others.some((reference) => reference.controller);
     metadata.ownerReferences = [

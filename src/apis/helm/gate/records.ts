@@ -9,13 +9,13 @@ import { type Answer, type GateRequest, jsonAnswer, refusal } from './server.ts'
 
 /**
  * Answers Helm's dealings with the records of this release, or gives undefined for any other request.
- * `admit` sees each new revision before it is stored, and so before Helm writes anything else.
+ * `admit`, if given, sees the revision before it is stored.
  */
 export async function answerForRecords(
   job: Job,
   target: Target,
   request: GateRequest,
-  admit: (release: Release) => Promise<void>,
+  admit: ((release: Release) => Promise<void>) | undefined,
 ): Promise<Answer | undefined> {
   const { runtime, histories, site, pass } = job;
   const { method, query, body, contentType, signal } = request;
@@ -32,7 +32,7 @@ export async function answerForRecords(
   if (method !== 'POST' && method !== 'PUT') return undefined;
   const secret: unknown = contentType?.includes('protobuf') ? decodeSecret(body) : JSON.parse(body.toString());
   if (!isKubeObject(secret) || secret.type !== 'helm.sh/release.v1') return undefined;
-  if (method === 'POST') {
+  if (admit) {
     const release = releaseIn(secret);
     if (!release) throw refusal(400, 'BadRequest', 'Helm sent a release record that cannot be read.');
     await admit(release);

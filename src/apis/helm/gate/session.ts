@@ -12,7 +12,10 @@ import { type Answer, type GateRequest, jsonAnswer, refusal } from './server.ts'
 import { applyForHelm, isHook, isImmutableChange, mayDelete } from './writes.ts';
 
 export interface SessionEvents {
-  /** Sees a new revision before anything of it is written, and may refuse it by throwing. */
+  /**
+   * Sees the revision that the call works on, and may refuse it by throwing. Helm stores that before it applies anything,
+   * also in an uninstall, and in its own words, so this is what Helm has read of a record that someone edited.
+   */
   admit(release: Release): Promise<void>;
   /** Helm has begun to wait for this hook. */
   waiting(hook: ObjectRef): void;
@@ -35,16 +38,20 @@ export class Session {
   /** The hook that was applied last, unless an ordinary object followed. */
   hook: KubeObject | undefined;
   readonly applied = new Set<string>();
-  /** Whether the call deleted an object that a `lookup` had found, so that the chart may now render differently. */
-  outdatedItsLookup = false;
   readonly #job: Job;
   readonly #events: SessionEvents;
   readonly #seen = new Map<string, Buffer | null>();
   readonly #lookedUp = new Set<string>();
+  readonly #deleted = new Set<string>();
 
   constructor(job: Job, events: SessionEvents) {
     this.#job = job;
     this.#events = events;
+  }
+
+  /** Whether an object that a `lookup` had found is now gone, so that the chart may render differently. */
+  get outdatedItsLookup(): boolean {
+    return [...this.#deleted].some((key) => this.#lookedUp.has(key) && !this.applied.has(key));
   }
 
   readonly handle = async (request: GateRequest): Promise<Answer> => {
@@ -70,7 +77,7 @@ export class Session {
         this.release = release;
       };
       return (
-        (await answerForRecords(this.#job, target, request, admit)) ??
+        (await answerForRecords(this.#job, target, request, this.release ? undefined : admit)) ??
         (await (reading ? this.#read(target, request) : this.#write(target, request)))
       );
     } catch (error) {
@@ -103,7 +110,7 @@ export class Session {
     if (method === 'DELETE' && target.name) {
       if (!(await mayDelete(this.#job, ref, signal)))
         return jsonAnswer({ kind: 'Status', apiVersion: 'v1', status: 'Failure', reason: 'NotFound', code: 404 }, 404);
-      this.outdatedItsLookup ||= this.#lookedUp.has(keyOf(ref)) && !this.applied.has(keyOf(ref));
+      this.#deleted.add(keyOf(ref));
       return forward(runtime.client, request);
     }
     // Helm's own move of its client-side fields to server-side apply. The apply that follows does that for any predecessor.
@@ -120,6 +127,8 @@ export class Session {
     ) {
       throw refusal(403, 'Forbidden', 'A release writes by server-side apply only.');
     }
+    // Helm goes on to a hook even if it could not store the revision.
+    if (!this.release) throw new NotAllowed(`${describe(ref)} is of no revision that was admitted.`);
     const wanted = prepareObject(this.#job, body, target.namespace);
     this.hook = isHook(wanted) ? wanted : undefined;
     const applied = await applyForHelm(this.#job, wanted, seen && (JSON.parse(seen.toString()) as KubeObject), signal);

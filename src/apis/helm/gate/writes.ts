@@ -1,4 +1,5 @@
 import { dig } from '../../../base/json.ts';
+import { withDeadline } from '../../../base/time.ts';
 import { hasStatus, ignoring } from '../../../kube/errors.ts';
 import { describe, type KubeObject, type ObjectRef, refOf } from '../../../kube/objects.ts';
 import { waitFor } from '../../../kube/wait.ts';
@@ -13,6 +14,9 @@ import { refusal } from './server.ts';
 /** The API server has no code for a change that is impossible in place, only these words. */
 const IMMUTABLE =
   /immutable|updates to \w+ spec for fields other than|can ?not be less than|cannot change|may not change|can be resized/i;
+
+/** A finalizer may hold an object for ever, and the call holds up others meanwhile. */
+const REMOVAL_MS = 60_000;
 
 export function isImmutableChange(error: unknown): boolean {
   return hasStatus(error, 403, 422) && IMMUTABLE.test(error.message);
@@ -116,6 +120,9 @@ async function remove({ runtime: { client } }: Job, live: KubeObject, signal: Ab
   // A StatefulSet's successor adopts its pods, so they keep serving.
   const propagationPolicy = live.kind === 'StatefulSet' ? 'Orphan' : 'Background';
   await client.delete(refOf(live), { preconditions: { uid }, propagationPolicy, signal });
-  await waitFor(client, refOf(live), (now) => now?.metadata.uid !== uid, signal);
+  await withDeadline(
+    { ms: REMOVAL_MS, parent: signal, reason: () => new Error('it is still being deleted.') },
+    (limit) => waitFor(client, refOf(live), (now) => now?.metadata.uid !== uid, limit),
+  );
   return undefined;
 }

@@ -36,16 +36,22 @@ export function checksumOf({ manifest, hooks }: Release): string {
   return sha256(JSON.stringify([manifest, hooks])).slice(0, 32);
 }
 
+/** As `checksumOf`, for what an uninstall applies. Undefined if that is nothing. */
+export function checksumOfDeleteHooks({ hooks }: Release): string | undefined {
+  const onDelete = hooks.filter(({ events }) => events.some((event) => event.endsWith('-delete')));
+  return onDelete.length > 0 ? sha256(JSON.stringify(onDelete)).slice(0, 32) : undefined;
+}
+
 /** The record with its release marked as failed. Helm reads the status inside; the label only serves searches. */
 export function markedFailed(secret: KubeObject): KubeObject {
   const release = unpack(secret);
   const info = { ...(isRecord(release?.info) && release.info), status: 'failed', description: 'Interrupted' };
-  const packed = gzipSync(JSON.stringify({ ...release, info })).toString('base64');
-  return {
-    ...secret,
-    metadata: { ...secret.metadata, labels: { ...secret.metadata.labels, status: 'failed' } },
-    data: { release: Buffer.from(packed).toString('base64') },
-  };
+  const labels = { ...secret.metadata.labels, status: 'failed' };
+  return { ...secret, metadata: { ...secret.metadata, labels }, data: pack({ ...release, info }) };
+}
+
+export function withManifest(secret: KubeObject, manifest: string): KubeObject {
+  return { ...secret, data: pack({ ...unpack(secret), manifest }) };
 }
 
 /** The objects of a manifest. A document that cannot be read is left out: Helm judges it, and the gate sees the result. */
@@ -61,6 +67,10 @@ export function objectsIn(manifest: string): KubeObject[] {
       return [];
     }
   });
+}
+
+function pack(release: JsonObject): { release: string } {
+  return { release: Buffer.from(gzipSync(JSON.stringify(release)).toString('base64')).toString('base64') };
 }
 
 function unpack(secret: KubeObject): JsonObject | undefined {
