@@ -20,7 +20,7 @@ import { lacks, sharedPath } from '../support/optional.ts';
 
 const archive = sharedPath('data/community-operators.tar.xz');
 const BUNDLES = [
-  'argocd-operator/0.18.0',
+  'rabbitmq-cluster-operator/2.22.3',
   'cert-manager/1.16.5',
   'jaeger/1.65.0',
   'prometheus/0.56.3',

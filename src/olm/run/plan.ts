@@ -15,6 +15,9 @@ interface Step {
   resource: { group: string; version: string; kind: string; name: string; manifest?: string };
 }
 
+/** A step that failed for one of these may well work on OLM's next try. */
+const SERVER_TROUBLE = /Timeout|deadline exceeded|connection refused|object has been modified/;
+
 const UNPACK_ADVICE = {
   pull: "The cluster's nodes must be able to pull the bundle image; name a secret for it with --pull-secret-name.",
   crash: 'Check the bundle image with `opwright validate`. Its files must fit 1 MiB when compressed.',
@@ -118,6 +121,8 @@ function planObstacle(plan: KubeObject): Obstacle | undefined {
     return { object, reason: wordsOf(conditionOf(plan, 'Installed')) || phase, fix, patienceMs: 0 };
   // OLM retries a failing step for a minute before it calls the plan failed.
   const retrying = textAt(plan, 'status', 'message');
+  if (retrying && SERVER_TROUBLE.test(retrying))
+    return { object, reason: retrying, fix: "Check the API server's health." };
   if (retrying) return { object, reason: retrying, fix, patienceMs: 8000 };
   return { object, reason: `its phase is ${phase}`, fix: `See \`${describeCommand(object)}\`.` };
 }
