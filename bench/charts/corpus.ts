@@ -12,6 +12,7 @@ export interface ValueSet extends NamedValues {
   objects: JsonObject[];
 }
 
+const MAX_HALVINGS = 4;
 const SWITCH = /^(?:create|enabled?(?:[A-Z].*)?|.*Enabled)$/;
 
 /** The charts that these folders are, or hold. */
@@ -80,15 +81,20 @@ function switchesIn(values: JsonObject): JsonObject[] {
   });
 }
 
-/** Some switches exclude each other or need more values. Halving finds the ones that can be on together. */
+/**
+ * Some switches exclude each other or need more values. Halving finds those that can be on together. It goes only so
+ * deep, so in a large chart the neighbours of such a switch stay off with it.
+ */
 async function turnOn(
   switches: JsonObject[],
   base: JsonObject,
   works: (values: JsonObject) => Promise<boolean>,
+  depth = 0,
 ): Promise<JsonObject> {
   const all = mergeDeep(base, ...switches);
   if (await works(all)) return all;
-  if (switches.length === 1) return base;
+  if (switches.length === 1 || depth === MAX_HALVINGS) return base;
   const half = Math.ceil(switches.length / 2);
-  return turnOn(switches.slice(half), await turnOn(switches.slice(0, half), base, works), works);
+  const first = await turnOn(switches.slice(0, half), base, works, depth + 1);
+  return turnOn(switches.slice(half), first, works, depth + 1);
 }

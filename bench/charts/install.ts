@@ -15,6 +15,8 @@ import type { Sandbox } from '../../src/sandbox/sandbox.ts';
 import type { ValueSet } from './corpus.ts';
 
 const CRD = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
+/** The API server's check of owner references learns of a new CRD late. The operator tries again. */
+const MAPPING_LAG = /cannot find RESTMapping/;
 const WAIT = { timeout: 240_000 };
 
 export interface Outcome {
@@ -90,7 +92,7 @@ async function install({ client }: Sandbox, cluster: TestCluster, crd: KubeObjec
     const failureOf = (object: TestObject) =>
       ['ReleaseFailed', 'Irreconcilable']
         .map((type) => conditionOf(object, type))
-        .find((each) => each?.status === 'True');
+        .find((each) => each?.status === 'True' && !MAPPING_LAG.test(String(each.message)));
     const settled = await cluster.waitFor(
       resource,
       (object) => conditionOf(object, 'Deployed')?.status === 'True' || failureOf(object),

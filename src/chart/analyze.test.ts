@@ -1,6 +1,8 @@
-import { expect, test } from 'vitest';
-import { chartOf, chartYaml, deploymentYaml, objectYaml } from '../../test/support/charts.ts';
+import { beforeEach, expect, test } from 'vitest';
+import { chartOf, chartYaml, deploymentYaml, isolateCaches, objectYaml } from '../../test/support/charts.ts';
 import { analyzeChart } from './analyze.ts';
+
+beforeEach(isolateCaches);
 
 const analyze = async (files, options = {}) => analyzeChart(await chartOf(files), options);
 const pod = (image, metadata = '') =>

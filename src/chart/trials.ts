@@ -5,6 +5,7 @@ import { type Chart, chartsWithin, parseValues, textOf } from './chart.ts';
 import { CI_VALUES } from './folder.ts';
 import { isTestHook, outlineOf, type Sighting } from './outline.ts';
 import type { Render, Rendering } from './render.ts';
+import { sketched } from './sketches.ts';
 
 export interface NamedValues {
   /** Where they come from, for messages. */
@@ -41,7 +42,10 @@ export async function renderAll(render: Render, { chart, asked, values, samples,
   const [defaults, ...others] = await inTurns([
     () => attempt({}, isSelfContained),
     ...distinct.map((sample) => () => attempt(sample.values, isSelfContained)),
-    ...tests.map((test) => () => attempt(test.values, strict && isSelfContained)),
+    ...tests.map(
+      (test) => () =>
+        sketched([chart.digest, values, test.values, strict], () => attempt(test.values, strict && isSelfContained)),
+    ),
   ]);
   const own = others.slice(0, distinct.length);
   const failed = own.findIndex(({ error }) => error !== undefined);

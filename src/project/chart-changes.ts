@@ -162,7 +162,9 @@ export function targetsOf({
   nonResourceURLs = [],
 }: PolicyRule): string[] {
   const names = resourceNames?.length ? ` named ${resourceNames.join(', ')}` : '';
-  const named = apiGroups.flatMap((group) => resources.map((resource) => `${resource}${group && `.${group}`}${names}`));
+  const named = apiGroups.flatMap((group) =>
+    resources.map((resource) => resource.replace(/\/|$/, (end) => `${group && `.${group}`}${end}`) + names),
+  );
   return [...named, ...nonResourceURLs];
 }
 

@@ -113,11 +113,11 @@ class Document {
     const quoted = /^(["']).*\1$/.test(rest);
     const margin = quoted ? 1 : 0;
     const marks = form.marks.filter(({ from, to }) => from >= start || !hasKey || to > start);
-    const whole = marks.find(({ from, to }) => from <= start + margin && to >= start + rest.length - margin)?.span
-      .whole;
-    if (whole && (!hasKey || marks[0]?.from !== 0) && marks.every(({ span }) => span.whole === whole)) {
-      if (!hasKey || marks.every(({ from }) => from >= start - 1)) this.#insert(whole, quoted);
-    }
+    const whole = marks[0]?.span.whole;
+    // A span that begins before the key is a dumped map's first line, which `#place` has seen to.
+    const fills = ({ from, to }: Line['marks'][number]) =>
+      (!hasKey || from >= start - 1) && from <= start + margin && to >= start + rest.length - margin;
+    if (whole && marks.some(fills) && marks.every(({ span }) => span.whole === whole)) this.#insert(whole, quoted);
     const frame = this.#top;
     const text = textOf({ ...form, marks }, quoted ? rest.slice(1, -1) : rest);
     if (/^[|>][-+\d]*$/.test(rest)) frame.takes = 'text';

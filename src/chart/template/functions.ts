@@ -10,6 +10,7 @@ import {
   fixed,
   fromValues,
   isList,
+  isSame,
   isTrue,
   keysOf,
   mapOf,
@@ -138,17 +139,7 @@ function itemsOf(lists: Values): Values[] {
     elementsOf(list).map(([, item]) => ({ item, cost: list.cost - lists[0].cost })),
   );
   return items
-    .filter(
-      ({ item }, at) =>
-        at ===
-        items.findIndex(
-          (other) =>
-            other.item[0].usage === item[0].usage &&
-            other.item[0].data === item[0].data &&
-            other.item[0].entries === item[0].entries &&
-            other.item[0].output === item[0].output,
-        ),
-    )
+    .filter(({ item }, at) => at === items.findIndex((other) => isSame(other.item[0], item[0])))
     .map(({ item, cost }) => oneOf(dearer(item, cost)));
 }
 

@@ -55,13 +55,16 @@ export function dearer(values: readonly Value[], cost: number): Value[] {
   return cost === 0 ? [...values] : values.map((value) => ({ ...value, cost: value.cost + cost }));
 }
 
+/** Whether two values differ in nothing but how they were come by. */
+export function isSame(a: Value, b: Value): boolean {
+  return (['data', 'usage', 'spells', 'entries', 'items', 'output'] as const).every((key) => a[key] === b[key]);
+}
+
 /** The nearest few of these, without repeats. */
 export function oneOf(values: readonly Value[]): Values {
   const kept: Value[] = [];
   for (const value of values.length > 1 ? [...values].sort((a, b) => a.cost - b.cost) : values) {
-    const same = (other: Value) =>
-      (['data', 'usage', 'spells', 'entries', 'items', 'output'] as const).every((key) => other[key] === value[key]);
-    const twin = kept.findIndex(same);
+    const twin = kept.findIndex((other) => isSame(other, value));
     const earlier = kept[twin];
     if (!earlier && kept.length < MAX_VALUES) kept.push(value);
     else if (earlier && value.sources && !earlier.sources) kept[twin] = { ...earlier, sources: [] };
