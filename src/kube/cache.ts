@@ -21,6 +21,7 @@ interface Held<T> {
 export class Cache<T> {
   /** When the watch began to fail, while it does. */
   failingSince: number | undefined;
+  readonly #kind: KindRef;
   readonly #options: CacheOptions<T>;
   #held = new Map<string, Held<T>>();
   #listed = false;
@@ -31,7 +32,8 @@ export class Cache<T> {
 
   constructor(client: KubeClient, kind: KindRef, options: CacheOptions<T>) {
     this.#options = options;
-    void watch(client, kind, options, {
+    this.#kind = { apiVersion: kind.apiVersion, kind: kind.kind };
+    void watch(client, this.#kind, options, {
       replace: (pages) => this.#replace(pages),
       changed: (object) => this.#seen(object, 'changed'),
       deleted: (object) => this.#seen(object, 'deleted'),
@@ -56,6 +58,13 @@ export class Cache<T> {
     if (this.#listed) return Promise.resolve();
     if (this.#lastError) return Promise.reject(this.#lastError);
     return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
+  }
+
+  /** After a 404, has the next list made in this version of the API. Every object is then read anew. */
+  switchTo(apiVersion: string): void {
+    if (apiVersion === this.#kind.apiVersion) return;
+    this.#kind.apiVersion = apiVersion;
+    for (const held of this.#held.values()) held.resourceVersion = undefined;
   }
 
   get(namespace: string | undefined, name: string): T | undefined {

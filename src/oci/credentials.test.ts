@@ -40,10 +40,12 @@ test.each([
   expect((await find('r.test/team/app', files))?.secret).toBe(secret);
 });
 
-test("Docker Hub's login is stored under its old address", async () => {
-  expect(await find('nginx', { [DOCKER]: logins({ 'https://index.docker.io/v1/': 'u:p' }) })).toMatchObject({
-    secret: 'p',
-  });
+test.each([
+  { image: 'nginx', key: 'https://index.docker.io/v1/' },
+  { image: 'registry-1.docker.io/team/chart', key: 'https://index.docker.io/v1/' },
+  { image: 'registry-1.docker.io/team/chart', key: 'registry-1.docker.io' },
+])("Docker Hub's login for $image is found under $key", async ({ image, key }) => {
+  expect(await find(image, { [DOCKER]: logins({ [key]: 'u:p' }) })).toMatchObject({ secret: 'p' });
 });
 
 test("a registry's own helper wins over the store and the file", async () => {

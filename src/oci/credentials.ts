@@ -42,7 +42,7 @@ export async function findCredentials(
   env: NodeJS.ProcessEnv,
   signal?: AbortSignal,
 ): Promise<Credentials | undefined> {
-  const server = reference.registry === DOCKER_HUB ? DOCKER_HUB_KEY : reference.registry;
+  const server = scopeOf(reference.registry) === DOCKER_HUB ? DOCKER_HUB_KEY : reference.registry;
   for (const path of configFiles(env)) {
     const config = readConfig(path);
     const helper = dig(config, 'credHelpers', server) ?? dig(config, 'credHelpers', reference.registry);
@@ -83,7 +83,7 @@ function scopeOf(key: string): string {
 
 function storedIn(config: JsonObject, { registry, repository }: Reference, source: string): Credentials | undefined {
   return Object.entries(isRecord(config.auths) ? config.auths : {})
-    .filter(([key]) => `${registry}/${repository}/`.startsWith(`${scopeOf(key)}/`))
+    .filter(([key]) => `${scopeOf(registry)}/${repository}/`.startsWith(`${scopeOf(key)}/`))
     .sort(([a], [b]) => scopeOf(b).length - scopeOf(a).length)
     .map(([, entry]) => fromEntry(entry, source))
     .find(Boolean);

@@ -16,8 +16,9 @@ export class RegistryError extends UserError {
 }
 
 const TRIES = 4;
-const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
-const PASSING_FAULTS = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'ERR_STREAM_PREMATURE_CLOSE']);
+// 499 is nginx's and 522 Cloudflare's, which stand before many registries.
+const PASSING_STATUSES = new Set([408, 429, 499, 500, 502, 503, 504, 522]);
+const PASSING_FAULTS = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EAI_AGAIN', 'ERR_STREAM_PREMATURE_CLOSE']);
 // Distribution passes on the system's error as it is, where 28 is ENOSPC and 122 is EDQUOT.
 const FULL = /no space left|quota|insufficient storage|storage (?:limit|is full)|"Err":\s*(?:28|122)\b/i;
 
@@ -102,6 +103,9 @@ export function refused({ action, registry, status, body, retryAfter, credential
     const what = `the registry refused the login${credentials.username && ` of "${credentials.username}"`} from ${credentials.source}`;
     return explain('unauthorized', what, `Check the password and the user's rights to the repository; run ${login}.`);
   }
+  // Replicas of a registry may lose an upload between them.
+  if (/"BLOB_UPLOAD_(?:INVALID|UNKNOWN)"/.test(body))
+    return explain('refused', 'the registry lost the upload', "See the registry's log and settings.", TRIES);
   if (status === 404) return explain('not-found', 'the registry does not have it', 'Check the name and the tag.');
   if (status === 413)
     return explain('too-large', 'the upload is too large', 'Raise the limit of the registry or its proxy.');

@@ -66,8 +66,11 @@ export async function openImage(client: RegistryClient, image: string): Promise<
     const only = await imageFrom(client, reference, root);
     return { digest: root.digest, variants: [{ platform: only.config, pull: async () => only }] };
   }
-  const variants = records(content.manifests).flatMap((entry) => {
-    const [os, architecture] = [dig(entry, 'platform', 'os'), dig(entry, 'platform', 'architecture')];
+  // The platform is optional. Other tools take an entry without one for linux/amd64.
+  const entries = records(content.manifests).sort((a, b) => Number(!a.platform) - Number(!b.platform));
+  const variants = entries.flatMap((entry) => {
+    const platform = entry.platform ?? { os: 'linux', architecture: 'amd64' };
+    const [os, architecture] = [dig(platform, 'os'), dig(platform, 'architecture')];
     // Attestations are listed beside the images, under the platform "unknown".
     if (typeof os !== 'string' || typeof architecture !== 'string' || os === 'unknown') return [];
     const pull = async () => {

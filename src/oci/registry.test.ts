@@ -14,7 +14,7 @@ import { parseChallenge } from './auth.ts';
 import { Http } from './http.ts';
 import { descriptorOf, documentOf, MEDIA } from './image.ts';
 import { createLayer } from './layer.ts';
-import { pullImage, pullLayers, readBlob, resolveDigest } from './pull.ts';
+import { openImage, pullImage, pullLayers, readBlob, resolveDigest } from './pull.ts';
 import { pushArtifact } from './push.ts';
 import { RegistryClient, type RegistryOptions } from './registry.ts';
 
@@ -85,6 +85,19 @@ describe('a push', () => {
     });
     expect(outcome.pinned).toContain('@sha256:');
     expect(puts.at(-1)).toBe('/v2/app/manifests/latest');
+  });
+
+  test.each([
+    { name: 'an upload that the registry lost', status: 404, body: errors({ code: 'BLOB_UPLOAD_UNKNOWN' }) },
+    { name: "a proxy's 522", status: 522, body: '' },
+  ])('starts over after $name', async ({ status, body }) => {
+    let calls = 0;
+    const { outcome } = await upload((request, response) =>
+      request
+        .resume()
+        .on('end', () => (++calls === 1 ? response.writeHead(status).end(body) : response.writeHead(201).end())),
+    );
+    expect(outcome.pinned).toContain('@sha256:');
   });
 
   test("ends with the signal's reason when it is interrupted", async () => {
@@ -161,6 +174,14 @@ describe('a pull', () => {
   ])('refuses $name', async ({ body, says, pin = '' }) => {
     const { host } = await listen((request, response) => response.end(request.url === '/v2/' ? '' : body));
     await expect(pullImage(clientOf(), `${host}/app${pin}`)).rejects.toThrow(says);
+  });
+
+  test('takes an entry of an index that names no platform for linux/amd64, after all others', async () => {
+    const entry = descriptorOf(documentOf(MEDIA.manifest, Buffer.from(MANIFEST)));
+    const manifests = [entry, { ...entry, platform: { os: 'linux', architecture: 'arm64' } }];
+    const { host } = await listen((_, response) => response.end(JSON.stringify({ schemaVersion: 2, manifests })));
+    const { variants } = await openImage(clientOf(), `${host}/app`);
+    expect(variants.map(({ platform }) => platform.architecture)).toEqual(['arm64', 'amd64']);
   });
 
   test('names a registry that is not there', async () => {

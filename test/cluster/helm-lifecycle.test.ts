@@ -49,15 +49,21 @@ describe.concurrent('a release follows its resource', () => {
     expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
   });
 
-  test('H2: a hook that is found with lookup and made anew takes no further run', async () => {
+  test('H2, R3: a hook Secret that lookup finds takes no further run, and no list of all Secrets', async () => {
     const metadata = { name: 'seed', annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade' } };
     const shop = await shops.createReady({
       note: '{{ lookup "v1" "Secret" .Release.Namespace "seed" | empty }}',
       extraObjects: [{ apiVersion: 'v1', kind: 'Secret', metadata }],
     });
+    const requests = shops.operator.recordRequests();
     await shop.edit({ greeting: 'again' });
     await shop.ready();
     expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
+    const waits = (await requests()).filter(
+      ({ verb, namespace }) => namespace === shop.namespace && /list|watch/.test(verb),
+    );
+    expect(waits.length).toBeGreaterThan(0);
+    expect(waits.filter(({ uri }) => !uri.includes('labelSelector'))).toEqual([]);
   });
 
   test('a record that cannot be read counts as lost', async () => {

@@ -1,6 +1,7 @@
 import type { LabelSelector } from 'kubernetes-types/meta/v1.js';
 import { dig, isRecord } from '../../base/json.ts';
 import type { Cache } from '../../kube/cache.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { groupOf, type KindRef, type KubeObject, type ObjectRef } from '../../kube/objects.ts';
 import { hasReadiness, isCustom, whyNotReady } from '../../kube/readiness.ts';
 import { formatSelector } from '../../kube/selectors.ts';
@@ -40,6 +41,8 @@ export class OwnedObjects {
   readonly #selector: string;
   readonly #everywhere: boolean;
   readonly #caches = new Map<string, Cache<Owned>>();
+  /** For each cache, the versions that its kind was asked for in. The first is watched, until it is not served. */
+  readonly #versions = new Map<string, string[]>();
   readonly #byOwner = new Map<string, Owned[]>();
   readonly #subscribers: ((owner: string, urgency?: 'urgent') => void)[] = [];
   readonly #strings = new Map<string, string>();
@@ -61,6 +64,8 @@ export class OwnedObjects {
   /** Starts watching this kind where the object lies, if need be. Cluster-scoped objects must have no namespace. */
   track(ref: KindRef & { namespace?: string }): Promise<void> {
     const key = this.#cacheKey(ref);
+    const versions = this.#versions.get(key) ?? [];
+    if (!versions.includes(ref.apiVersion)) versions.push(ref.apiVersion);
     let cache = this.#caches.get(key);
     if (!cache) {
       cache = this.#watches.open(ref, {
@@ -70,7 +75,13 @@ export class OwnedObjects {
         foreign: isCustom(ref),
         keep: (object) => this.#summarize(object),
         onChange: (now, before) => this.#changed(now, before),
+        onError: (error) => {
+          if (!hasStatus(error, 404)) return;
+          versions.push(...versions.splice(0, 1));
+          cache?.switchTo(versions[0] ?? ref.apiVersion);
+        },
       });
+      this.#versions.set(key, versions);
       this.#caches.set(key, cache);
     }
     return cache.synced();

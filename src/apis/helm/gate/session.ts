@@ -1,6 +1,7 @@
 import { messageOf } from '../../../base/errors.ts';
 import { ApiError, kindNotServed } from '../../../kube/errors.ts';
 import { describe, isKubeObject, keyOf, type KubeObject, type ObjectRef } from '../../../kube/objects.ts';
+import { OWNER_LABEL } from '../../../runtime/names.ts';
 import type { Job } from '../job.ts';
 import { prepareObject } from '../objects.ts';
 import type { Release } from '../records/release.ts';
@@ -89,6 +90,9 @@ export class Session {
 
   async #read(target: Target, request: GateRequest): Promise<Answer> {
     if (request.query.has('watch') && this.hook) this.#events.waiting({ ...this.hook, ...this.hook.metadata });
+    // To wait for one hook, Helm lists and watches all of its kind, which may be every Secret or CRD there is.
+    if (this.hook && !target.name && !request.query.has('labelSelector') && !request.query.has('fieldSelector'))
+      request.query.set('labelSelector', `${OWNER_LABEL}=${this.#job.pass.resource.metadata.uid}`);
     const answer = await forward(this.#job.runtime.client, request);
     if (target.name && Buffer.isBuffer(answer.body) && answer.contentType?.includes('json')) {
       const key = keyOf({ ...target, name: target.name });
