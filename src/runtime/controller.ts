@@ -2,6 +2,7 @@ import { messageOf } from '../base/errors.ts';
 import { sleep } from '../base/time.ts';
 import type { ResourceConfig } from '../definition/resource.ts';
 import { conditionOf } from '../kube/readiness.ts';
+import { Backoff } from './backoff.ts';
 import { decide, perform } from './decide.ts';
 import { Failure, retryDelay } from './failure.ts';
 import { DEFAULT_FINALIZER } from './names.ts';
@@ -12,6 +13,7 @@ import { resourceKey, Resources } from './resources.ts';
 import type { Runtime } from './runtime.ts';
 
 const DEFAULT_CONCURRENCY = 8;
+const LAST_START_MS = 30_000;
 
 /** Turns changes of one API's resources and of their objects into passes, and outcomes into status and retries. */
 export class Controller {
@@ -23,7 +25,7 @@ export class Controller {
   readonly #queue: WorkQueue;
   readonly #labels: { controller: string };
   readonly #queueLabels: { controller: string; name: string };
-  readonly #backoffs = new Map<string, { failures: number; until: number }>();
+  readonly #backoffs = new Map<string, Backoff>();
   readonly #departed = new Map<string, Managed[]>();
   readonly #aborts = new Map<string, AbortController>();
 
@@ -46,9 +48,15 @@ export class Controller {
   /** Resolves once passes run. Until then it outwaits a missing CRD or an unreachable cluster. */
   async start(): Promise<void> {
     const { signal, log } = this.#runtime;
-    for (let said = ''; ; await sleep(500, signal)) {
+    // Asking the caches costs nothing, but a reconciler's start may run a program.
+    for (
+      let said = '', starts = 0;
+      ;
+      await sleep(starts > 0 ? Math.min(retryDelay(starts), LAST_START_MS) : 500, signal)
+    ) {
       try {
         await this.resources.synced();
+        starts++;
         await this.#reconciler.start?.();
         return this.#queue.start();
       } catch (error) {
@@ -68,9 +76,7 @@ export class Controller {
     const resource = this.resources.byUid(uid);
     if (!resource) return;
     const key = resourceKey(resource);
-    const backoff = this.#backoffs.get(key);
-    // What happens during a pass is mostly that pass's own doing.
-    if (backoff && urgency && !this.#queue.isRunning(key)) backoff.until = 0;
+    if (urgency) this.#backoffs.get(key)?.hurry();
     this.#enqueue(key);
   }
 
@@ -164,10 +170,9 @@ export class Controller {
       metrics.errors.inc(this.#labels);
       (final ? metrics.finalErrors.labels(this.#labels) : metrics.queueRetries.labels(this.#queueLabels)).inc();
       if (pass.superseded) return; // The edit is tried at once.
-      const failures = (this.#backoffs.get(key)?.failures ?? 0) + 1;
-      const ms = retryDelay(failures, final && saved === true);
-      this.#backoffs.set(key, { failures, until: Date.now() + ms });
-      this.#queue.addAfter(key, ms);
+      const backoff = this.#backoffs.get(key) ?? new Backoff();
+      this.#backoffs.set(key, backoff);
+      this.#queue.addAfter(key, backoff.failed(final && saved === true));
     }
   }
 

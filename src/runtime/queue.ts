@@ -26,10 +26,6 @@ export class WorkQueue {
     return this.#running.size;
   }
 
-  isRunning(key: string): boolean {
-    return this.#running.has(key);
-  }
-
   start(): void {
     this.#open = true;
     this.#dispatch();

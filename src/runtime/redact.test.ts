@@ -33,3 +33,8 @@ test.each([
   redactor.learn({ kind: 'Secret', stringData: secret });
   expect(redactor.redact(message)).toBe(shown);
 });
+
+test('H9: a secret is masked also after its white space has been squeezed', () => {
+  const redactor = new Redactor({ password: 'two  words', token: 's3cret\n' });
+  expect(redactor.redact('refused two words and s3cret')).toBe('refused *** and ***');
+});

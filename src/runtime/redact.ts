@@ -36,7 +36,13 @@ export class Redactor {
   }
 
   add(secret: string): void {
-    for (const text of [secret, ...secret.split('\n').filter((line) => line.trim().length >= SHORTEST_FOUND)]) {
+    // Helm's errors reach us on one line.
+    const squeezed = secret.replace(/\s+/g, ' ').trim();
+    for (const text of [
+      secret,
+      squeezed,
+      ...secret.split('\n').filter((line) => line.trim().length >= SHORTEST_FOUND),
+    ]) {
       if (text.length < SHORTEST_NAMED) continue;
       this.#secrets.add(text).add(JSON.stringify(text).slice(1, -1)).add(Buffer.from(text).toString('base64'));
     }
