@@ -27,6 +27,10 @@ export function durationOption(flags: string, description: string, fallback: str
   });
 }
 
+export function targetOption(description: string): Option {
+  return new Option('--target <olm>', description).choices(['olm-v0', 'olm-v1']).default('olm-v0');
+}
+
 /** Collects a flag that may be repeated. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

@@ -1,30 +1,31 @@
 import { Command, CommanderError } from 'commander';
 import { packageVersion } from '../base/package.ts';
 import { printFailure } from './failure.ts';
-
-/** Each has a file in commands/, which is loaded only when the command is named. */
-const COMMANDS = {
-  init: 'Start an operator project from a Helm chart or a template',
-  run: 'Run the operator from source',
-  sandbox: 'Start a local control plane with simulated pods',
-  manifests: 'Print the install without OLM',
-  bundle: 'Write and validate the OLM bundle',
-  validate: 'Check bundles and catalogs',
-  permissions: 'Explain why the operator needs each permission',
-  chart: 'Move to another version of the chart',
-  build: 'Build the operator image',
-  release: 'Freeze this version, rebuild the catalog and publish',
-  catalog: 'Work with any file-based catalog',
-  submit: 'Lay a release out for a community-operators pull request',
-  preview: 'Write a page that shows a bundle as its users will see it',
-  olm: 'Install OLM and run an operator through it',
-  alpha: 'Commands that may still change',
-  completion: 'Print a script for shell completion',
-};
+import { withExample } from './flags.ts';
 
 interface CommandModule {
   define(command: Command): void;
 }
+
+/** A command's code is loaded only when it is named, which keeps the others and `--help` quick. */
+const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
+  init: ['Start an operator project from a Helm chart or a template', () => import('./commands/init.ts')],
+  run: ['Run the operator from source', () => import('./commands/run.ts')],
+  sandbox: ['Start a local control plane with simulated pods', () => import('./commands/sandbox.ts')],
+  manifests: ['Print the install without OLM', () => import('./commands/manifests.ts')],
+  bundle: ['Write and validate the OLM bundle', () => import('./commands/bundle.ts')],
+  validate: ['Check bundles and catalogs', () => import('./commands/validate.ts')],
+  permissions: ['Explain why the operator needs each permission', () => import('./commands/permissions.ts')],
+  chart: ['Move to another version of the chart', () => import('./commands/chart.ts')],
+  build: ['Build the operator image', () => import('./commands/build.ts')],
+  release: ['Freeze this version, rebuild the catalog and publish', () => import('./commands/release.ts')],
+  catalog: ['Work with any file-based catalog', () => import('./commands/catalog.ts')],
+  submit: ['Lay a release out for a community-operators pull request', () => import('./commands/submit.ts')],
+  preview: ['Write a page that shows a bundle as its users will see it', () => import('./commands/preview.ts')],
+  olm: ['Install OLM and run an operator through it', () => import('./commands/olm.ts')],
+  alpha: ['Commands that may still change', () => import('./commands/alpha.ts')],
+  completion: ['Print a script for shell completion', () => import('./commands/completion.ts')],
+};
 
 /** The command tree, with the flags and actions of those commands that `wanted` picks. */
 export async function createProgram(wanted: (name: string) => boolean): Promise<Command> {
@@ -33,14 +34,11 @@ export async function createProgram(wanted: (name: string) => boolean): Promise<
     .version(packageVersion())
     .enablePositionalOptions()
     .exitOverride()
-    .showHelpAfterError('(add --help for usage)')
-    .addHelpText(
-      'after',
-      '\nExample:\n  opwright init my-operator --helm-chart ./chart\n  opwright -C my-operator run --sandbox',
-    );
-  for (const [name, summary] of Object.entries(COMMANDS)) {
+    .showHelpAfterError('(add --help for usage)');
+  withExample(program, 'opwright init my-operator --helm-chart ./chart', 'opwright -C my-operator run --sandbox');
+  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
     const command = program.command(name).summary(summary).description(`${summary}.`);
-    if (wanted(name)) ((await import(`./commands/${name}.ts`)) as CommandModule).define(command);
+    if (wanted(name)) (await load()).define(command);
   }
   acceptDirectory(program);
   return program;
@@ -48,14 +46,34 @@ export async function createProgram(wanted: (name: string) => boolean): Promise<
 
 export async function runProgram(args: readonly string[]): Promise<void> {
   try {
-    const words = args.filter((word, index) => !word.startsWith('-') && args[index - 1] !== '-C');
-    const named = words[0] === 'help' ? words[1] : words[0];
-    const program = await createProgram((name) => name === named);
-    await program.parseAsync(args, { from: 'user' });
+    const named = wordsOf(args).find((word) => word !== 'help');
+    const program = await createProgram((name) => name === named || named === 'completion');
+    await program.parseAsync(aimHelp(program, args), { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
     else process.exitCode = printFailure(error);
   }
+}
+
+/** These start with the names of the commands, since `-C` is the only flag with a value that may come before one. */
+function wordsOf(args: readonly string[]): string[] {
+  return args.filter((word, index) => !word.startsWith('-') && args[index - 1] !== '-C');
+}
+
+/** Commander's `help` takes only one name, and its `--help` passes over a mistyped one, which is better refused. */
+function aimHelp(program: Command, args: readonly string[]): readonly string[] {
+  const names: string[] = [];
+  let [command, saysHelp] = [program, false];
+  for (const word of wordsOf(args)) {
+    if (command.commands.length === 0) break;
+    saysHelp ||= word === 'help';
+    if (word === 'help') continue;
+    names.push(word);
+    const next = command.commands.find((each) => [each.name(), ...each.aliases()].includes(word));
+    if (!next) return saysHelp || args.includes('--help') || args.includes('-h') ? names : args;
+    command = next;
+  }
+  return saysHelp ? [...names, '--help'] : args;
 }
 
 /** `-C` may stand before or after any command, and acts as in git: later paths are relative to it. */

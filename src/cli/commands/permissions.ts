@@ -20,7 +20,7 @@ const SCOPES: Record<PermissionScope, string> = {
 export function define(command: Command): void {
   withExample(command, 'opwright permissions', 'opwright permissions secrets')
     .argument('[resource]', 'only this resource or kind')
-    .addOption(new Option('--output <format>', 'how to print them').choices(['text', 'json']).default('text'))
+    .addOption(new Option('-o, --output <format>', 'how to print them').choices(['text', 'json']).default('text'))
     .action(async (resource: string | undefined, { output }: { output: string }) => {
       const project = await loadProject('.', { progress: terminal });
       const permissions = permissionsOf(project).flatMap((permission) => narrowed(permission, resource));

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import { drawText } from '../../catalog/draw-text.ts';
 import { graphOf } from '../../catalog/picture.ts';
@@ -12,8 +12,8 @@ import type { Target } from '../../validate/rule.ts';
 import { type BaseFlags, withBaseFlags } from '../base-flags.ts';
 import { channelList } from '../channel-flag.ts';
 import { printFindings } from '../findings.ts';
-import { repeated, withExample } from '../flags.ts';
-import { parseRepository } from '../image-flag.ts';
+import { repeated, targetOption, withExample } from '../flags.ts';
+import { parseImage, parseRepository } from '../image-flag.ts';
 import { interruption } from '../interrupt.ts';
 import { registryClient, type RegistryFlags, withRegistryFlags } from '../registry.ts';
 import { terminal } from '../terminal.ts';
@@ -44,13 +44,11 @@ export function define(command: Command): void {
       channelList,
     )
     .option('--repository <name>', "the operator image's repository (default: that of operator.ts)", parseRepository)
-    .option('--opm-image <image>', `image with opm to build the catalog on (default: ${DEFAULT_OPM_IMAGE})`)
+    .option('--opm-image <image>', `image with opm to build the catalog on (default: ${DEFAULT_OPM_IMAGE})`, parseImage)
     .option('--no-pin', "keep the tags of the chart's images instead of looking up their digests")
     .option('--catalog-only', 'make no release: rebuild the catalog, as after a change of channels or deprecations')
     .option('--overwrite', 'make a version again that was frozen but never published')
-    .addOption(
-      new Option('--target <olm>', 'which OLM to validate for').choices(['olm-v0', 'olm-v1']).default('olm-v0'),
-    )
+    .addOption(targetOption('which OLM to validate for'))
     .option('--strict', 'stop at warnings too')
     .option('--disable <rules>', 'switch validation rules off, as for `validate`', repeated);
   withRegistryFlags(withBaseFlags(command)).action(release);

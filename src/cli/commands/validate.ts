@@ -4,7 +4,7 @@ import { MACHINE_FORMATS } from '../../validate/formats.ts';
 import { SUITES } from '../../validate/rule.ts';
 import { RULES } from '../../validate/rules.ts';
 import { textFormat } from '../findings.ts';
-import { repeated, withExample } from '../flags.ts';
+import { repeated, targetOption, withExample } from '../flags.ts';
 import { prepareRun } from './validate/run.ts';
 import { type SettingsFlags, settingsFrom } from './validate/settings.ts';
 
@@ -24,7 +24,7 @@ export function define(command: Command): void {
     )
     .argument('[paths...]', 'bundles and catalogs, as folders or images, or trees to search for them')
     .option('--against <bundle>', 'also check the upgrade from this earlier release, a folder or an image')
-    .addOption(new Option('--target <olm>', 'the OLM to check for').choices(['olm-v0', 'olm-v1']).default('olm-v0'))
+    .addOption(targetOption('the OLM to check for'))
     .option('--strict', 'fail on warnings too')
     .addOption(
       new Option('-o, --output <format>', 'the form of the report')

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { UserError } from '../../../base/errors.ts';
 import { toYaml } from '../../../base/yaml.ts';
 import {
@@ -9,7 +9,7 @@ import {
 } from '../../../catalog/source.ts';
 import { dnsLabelProblem, letterLabelProblem } from '../../../kube/names.ts';
 import { parseReference } from '../../../oci/reference.ts';
-import { repeated, withExample } from '../../flags.ts';
+import { repeated, targetOption, withExample } from '../../flags.ts';
 import { terminal } from '../../terminal.ts';
 
 interface SourceFlags {
@@ -31,7 +31,7 @@ export function defineSource(command: Command): void {
   )
     .description('Print the CatalogSource or ClusterCatalog that offers a catalog image in a cluster.')
     .argument('[image]', "the catalog image (default: this project's)")
-    .addOption(new Option('--target <olm>', 'which OLM to write for').choices(['olm-v0', 'olm-v1']).default('olm-v0'))
+    .addOption(targetOption('which OLM to write for'))
     .option('--name <name>', "the object's name (default: from the image or the project)")
     .option(
       '-n, --namespace <name>',

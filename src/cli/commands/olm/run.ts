@@ -1,7 +1,9 @@
 import { type Command, Option } from 'commander';
 import { UserError } from '../../../base/errors.ts';
+import { pullBundle } from '../../../bundle/pull.ts';
 import { loadClusterConfig } from '../../../kube/config.ts';
-import { removeOperator } from '../../../olm/run/down.ts';
+import { namesImage } from '../../../oci/olm-content.ts';
+import { type DownOptions, removeOperator } from '../../../olm/run/down.ts';
 import { parseInstallMode } from '../../../olm/run/install-mode.ts';
 import type { RunOptions } from '../../../olm/run/prepare.ts';
 import { runOperator } from '../../../olm/run/up.ts';
@@ -11,7 +13,7 @@ import { DEFAULT_OPM_IMAGE } from '../../../project/image-olm.ts';
 import { type BaseFlags, withBaseFlags } from '../../base-flags.ts';
 import { type ClusterFlags, durationOption, repeated, withClusterFlags, withExample } from '../../flags.ts';
 import { imageOption, parseImage, parseRepository } from '../../image-flag.ts';
-import { type RegistryFlags, withRegistryFlags } from '../../registry.ts';
+import { registryClient, type RegistryFlags, withRegistryFlags } from '../../registry.ts';
 import { onCluster } from './session.ts';
 
 interface Flags extends ClusterFlags, BaseFlags, RegistryFlags {
@@ -72,8 +74,7 @@ export function defineUpgrade(command: Command): void {
     )
     .option('--assume-edge', 'offer the bundle as replacing the installed one, whatever it says itself');
   // An upgrade always returns once it runs, and changes nothing about the install. Scripts may pass both commands one set.
-  for (const flags of ['--detach', '--keep-crds', '--install-mode <mode>', '--no-global-catalogs'])
-    command.addOption(new Option(flags).hideHelp());
+  acceptUnlisted(command, '--detach', '--keep-crds', '--install-mode <mode>', '--no-global-catalogs');
   withExample(withRunFlags(command), 'opwright olm upgrade --push').action(
     (bundle: string | undefined, flags: Flags & { assumeEdge?: boolean }) => {
       const options = { ...runOptions(bundle, flags), assumeEdge: flags.assumeEdge };
@@ -87,18 +88,36 @@ export function defineUpgrade(command: Command): void {
 export function defineDown(command: Command): void {
   withClusterFlags(command)
     .description('Remove what `olm up` created, after --detach or a killed command.')
-    .argument('[package]', "default: this folder's, else the only one in the namespace")
+    .argument(
+      '[package]',
+      "its name, or a bundle's image or folder (default: this folder's, else the only one in the namespace)",
+    )
     .option('--bundle-dir <dir>', 'take the package from this bundle')
     .option('--all', 'every operator that `olm up` left in the namespace')
     .option('--keep-crds', 'keep the CRDs and their resources')
     .option('--force', 'drop the finalizers of resources that the operator does not finalize')
     .addOption(durationOption('--timeout <duration>', 'limit for the whole command', '2m'));
-  withExample(command, 'opwright olm down -n trial').action(
-    (packageName: string | undefined, flags: Flags & { all?: boolean; force?: boolean }) =>
+  // The record of the run holds what these would say. Scripts may pass the set that they gave `up`.
+  acceptUnlisted(command, '--detach', '--install-mode <mode>', '--opm-image <image>', '--no-global-catalogs');
+  withExample(withRegistryFlags(command), 'opwright olm down -n trial').action(
+    (target: string | undefined, flags: Flags & { all?: boolean; force?: boolean }) =>
       onCluster(flags, (session) =>
-        withTimeout(session, flags.timeout, (bounded) => removeOperator(bounded, { ...flags, packageName })),
+        withTimeout(session, flags.timeout, async (bounded) =>
+          removeOperator(bounded, { ...flags, ...(await packageOf(target, flags, bounded.signal)) }),
+        ),
       ),
   );
+}
+
+/** No package has a slash or a colon in its name. */
+async function packageOf(target: string | undefined, flags: Flags, signal: AbortSignal): Promise<DownOptions> {
+  if (!target || !/[/:]/.test(target)) return { packageName: target };
+  if (!namesImage(target)) return { bundleDir: target };
+  return { packageName: (await pullBundle(registryClient(flags, signal), target)).bundle.packageName };
+}
+
+function acceptUnlisted(command: Command, ...flags: string[]): void {
+  for (const flag of flags) command.addOption(new Option(flag).hideHelp());
 }
 
 function withRunFlags(command: Command): Command {
@@ -125,14 +144,14 @@ function withRunFlags(command: Command): Command {
     .option('--ca-secret-name <name>', "secret with the authority of the bundle image's registry, as cert.pem")
     .option('--service-account <name>', 'account of the catalog pod');
   // operator-sdk's names. The catalog pod always passes the restricted profile.
-  const others = [
+  acceptUnlisted(
+    command,
     '--index-image <image>',
     '--skip-tls',
     '--skip-tls-verify',
     '--use-http',
     '--security-context-config <kind>',
-  ];
-  for (const flags of others) command.addOption(new Option(flags).hideHelp());
+  );
   return command;
 }
 

@@ -1,0 +1,37 @@
+import { type Flag, type Place, quoted, type Value } from './places.ts';
+
+/** It may be sourced, or stand as `_opwright` in a folder of `fpath`. */
+export function zshScript(places: readonly Place[]): string {
+  return [
+    '#compdef opwright',
+    ...places.map(functionFor),
+    'if [[ $funcstack[1] == _opwright ]]; then _opwright "$@"; else compdef _opwright opwright; fi',
+  ].join('\n\n');
+}
+
+function functionFor({ path, commands, flags, operand }: Place): string {
+  const name = `_${path.replaceAll(' ', '_')}`;
+  const call = (...operands: string[]) =>
+    ['  _arguments -S', ...[...flags.flatMap(specsOf), ...operands].map(quoted)].join(' \\\n    ');
+  if (commands.length === 0) return `${name}() {\n${operand ? call(`*: :${actionFor(operand)}`) : call()}\n}`;
+  return `${name}() {
+  local context state state_descr line commands=(${commands.map((each) => quoted(`${each.name}:${each.about}`)).join(' ')})
+  local -A opt_args
+${call('(-)1: :->name', '(-)*:: :->rest')} && return
+  case $state in
+  name) _describe command commands ;;
+  rest) (( $+functions[${name}_$words[1]] )) && ${name}_$words[1] ;;
+  esac
+}`;
+}
+
+function specsOf({ names, about, value }: Flag): string[] {
+  const help = `[${about.replaceAll(/[[\]\\:]/g, '\\$&')}]`;
+  return names.map((name) =>
+    value ? `*${name}${name.startsWith('--') ? '=' : '+'}${help}: :${actionFor(value)}` : `${name}${help}`,
+  );
+}
+
+function actionFor(value: Value): string {
+  return typeof value === 'string' ? { folder: '_files -/', file: '_files', text: ' ' }[value] : `(${value.join(' ')})`;
+}
