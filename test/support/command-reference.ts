@@ -37,7 +37,10 @@ function section(path: string, command: Command) {
   ];
   return [
     `## ${path.replace('opwright ', '')}`,
-    `\`${path} ${command.usage()}\`${command.aliases().map((alias) => `, also named \`${alias}\``).join("")}`,
+    `\`${path} ${command.usage()}\`${command
+      .aliases()
+      .map((alias) => `, also named \`${alias}\``)
+      .join('')}`,
     prose(command.description()),
     rows.length > 0 && ['| Argument or flag | Meaning | Default |', '|-|-|-|', ...rows].join('\n'),
     hidden.length > 0 && `For scripts' sake it also accepts ${hidden.map(({ long }) => `\`${long}\``).join(', ')}.`,
