@@ -118,7 +118,7 @@ export class Controller {
     });
     for (let departed; (departed = this.#departed.get(key)?.shift());) {
       await this.#reconciler
-        .forget(departed)
+        .forget(departed, idle)
         .catch((error: unknown) => log.warn(`cannot clean up: ${messageOf(error)}`));
     }
     this.#departed.delete(key);

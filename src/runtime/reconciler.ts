@@ -1,4 +1,5 @@
 import type { Managed, Pass } from './pass.ts';
+import type { Idle } from './queue.ts';
 
 /** What a kind of API does for one resource. Calls for one namespace and name never overlap. */
 export interface Reconciler {
@@ -23,7 +24,7 @@ export interface Reconciler {
   finalize(pass: Pass): Promise<'done' | 'waiting'>;
 
   /** The resource is deleted, or no longer matches the selector. A failure is logged and not retried. */
-  forget(resource: Managed): Promise<void>;
+  forget(resource: Managed, idle: Idle): Promise<void>;
 
   /** Called after `Ready` was set to False for a reason of the controller's, to set conditions that follow it. */
   failed?(pass: Pass, reason: string, message: string): void;

@@ -32,6 +32,8 @@ interface Feed {
 export class Reading {
   readonly follower: string;
   readonly topics: { feed: Feed; topic: string }[] = [];
+  /** Whether something that it follows has changed while the pass ran. */
+  outdated = false;
 
   constructor(follower: string) {
     this.follower = follower;
@@ -47,7 +49,9 @@ export class RelatedObjects {
   readonly #watches: Watches;
   readonly #wake: (uid: string) => void;
   readonly #feeds = new Map<string, Feed>();
+  /** By follower: the reading of its last pass, and that of the pass which runs now. */
   readonly #readings = new Map<string, Reading>();
+  readonly #running = new Map<string, Reading>();
 
   constructor(client: KubeClient, watches: Watches, wake: (uid: string) => void) {
     this.#client = client;
@@ -90,6 +94,7 @@ export class RelatedObjects {
   /** From now on the resource follows only what this reading holds. */
   settle(reading: Reading): void {
     const { follower, topics } = reading;
+    this.#running.delete(follower);
     for (const { feed, topic } of this.#readings.get(follower)?.topics ?? []) {
       if (topics.some((kept) => kept.feed === feed && kept.topic === topic)) continue;
       const followers = feed.followers.get(topic);
@@ -139,6 +144,7 @@ export class RelatedObjects {
     await feed.cache.synced().catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
     });
+    this.#running.set(reading.follower, reading);
     return feed;
   }
 
@@ -161,7 +167,11 @@ export class RelatedObjects {
     else neighbours.delete(name);
     if (neighbours.size > 0) feed.stubs.set(namespace, neighbours);
     else feed.stubs.delete(namespace);
-    for (const uid of new Set([now, before].flatMap((stub) => (stub ? followersOf(feed, stub) : [])))) this.#wake(uid);
+    for (const uid of new Set([now, before].flatMap((stub) => (stub ? followersOf(feed, stub) : [])))) {
+      const running = this.#running.get(uid);
+      if (running) running.outdated = true;
+      this.#wake(uid);
+    }
   }
 }
 

@@ -205,6 +205,11 @@ describe.concurrent('reconcile', () => {
     await cluster.delete(job);
   });
 
+  test('a final failure is retried soon if what it read changed meanwhile', async () => {
+    const job = await cluster.waitFor(await (await site()).task('misjudge'));
+    expect(job.status.passes).toBe(2);
+  });
+
   test('a status that breaks its schema is reported and not written', async () => {
     const job = await (await site()).task('bad status');
     expect(await unready(job, 'InvalidStatus')).toMatch(/^status\.passes: /);

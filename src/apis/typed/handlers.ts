@@ -1,14 +1,16 @@
+import { messageOf } from '../../base/errors.ts';
 import type { JsonObject } from '../../base/json.ts';
-import { parseDuration } from '../../base/time.ts';
+import { parseDuration, sleep } from '../../base/time.ts';
 import type { Context, Resource, WriteContext } from '../../definition/context.ts';
 import type { IgnoredField, ResourceConfig } from '../../definition/resource.ts';
 import { parseWith, type Schema } from '../../definition/schema.ts';
 import type { HandlerConfig } from '../../definition/typed-api.ts';
 import { describe, type ObjectRef } from '../../kube/objects.ts';
-import { Failure, Waiting } from '../../runtime/failure.ts';
+import { Failure, retryDelay, Waiting } from '../../runtime/failure.ts';
 import { removeOwned } from '../../runtime/objects/remove.ts';
 import { canOwn } from '../../runtime/objects/stamp.ts';
 import type { Managed, Pass } from '../../runtime/pass.ts';
+import type { Idle } from '../../runtime/queue.ts';
 import { Redactor } from '../../runtime/redact.ts';
 import { Reading } from '../../runtime/related.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
@@ -35,6 +37,7 @@ export interface Turn {
 }
 
 const DEFAULT_TIMEOUT_MS = 120_000;
+const LAST_START_RETRY_MS = 15_000;
 
 /** Runs the TypeScript handlers of one API, of whichever type. */
 export class Handlers {
@@ -77,20 +80,37 @@ export class Handlers {
             }
           }),
       });
+    } catch (error) {
+      // A change during a pass does not cut the wait for its retry short, so that wait must not be the long one.
+      throw error instanceof Failure && scope.reading.outdated ? new Failure(error.reason, error.message) : error;
     } finally {
       this.#runtime.related.settle(scope.reading);
     }
   }
 
-  /** Calls a handler that has no pass, such as `start`. */
-  outside(
-    name: string,
-    resource: Managed | undefined,
-    handler: (context: WriteContext, resource: Resource) => unknown,
-  ) {
-    const scope = this.#scope(resource?.metadata.namespace);
-    return callHandler(scope, { name, timeoutMs: this.#timeoutMs }, async (inner) =>
-      handler(writeContext(inner), (resource && (await this.#parse(resource, true))) as Resource),
+  /** Calls `start` until it returns. */
+  async start(handler: (context: WriteContext) => unknown): Promise<void> {
+    const { log, signal } = this.#runtime;
+    for (let failures = 1; ; failures++) {
+      try {
+        const options = { name: 'start', timeoutMs: this.#timeoutMs };
+        return void (await callHandler(this.#scope(), options, (inner) => handler(writeContext(inner))));
+      } catch (error) {
+        signal.throwIfAborted();
+        log.warn(`waiting to start ${this.#api.kind}: ${messageOf(error)}`);
+        await sleep(Math.min(retryDelay(failures), LAST_START_RETRY_MS), signal);
+      }
+    }
+  }
+
+  async afterDelete(
+    gone: Managed,
+    idle: Idle,
+    handler: (resource: Parsed, context: WriteContext) => unknown,
+  ): Promise<void> {
+    const options = { name: 'afterDelete', timeoutMs: this.#timeoutMs, idle };
+    await callHandler(this.#scope(gone.metadata.namespace), options, async (inner) =>
+      handler(await this.#parse(gone, true), writeContext(inner)),
     );
   }
 

@@ -30,14 +30,14 @@ export function typedReconciler(runtime: Runtime, api: TypedApi): Reconciler {
 
   return {
     async start() {
-      if (api.start) await handlers.outside('start', undefined, (context) => api.start?.(context));
+      if (api.start) await handlers.start((context) => api.start?.(context));
     },
     reconcile: (pass) => handlers.during(pass, (turn) => converge(pass, turn)),
     finalize: (pass) => handlers.finalize(pass).then(() => 'done'),
-    async forget(gone) {
+    async forget(gone, idle) {
       handlers.forget(gone);
       if (!(await collectGarbage(runtime, gone)) || !api.afterDelete) return;
-      await handlers.outside('afterDelete', gone, (context, resource) => api.afterDelete?.(resource, context));
+      await handlers.afterDelete(gone, idle, (resource, context) => api.afterDelete?.(resource, context));
     },
   };
 }
