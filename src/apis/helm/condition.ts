@@ -13,7 +13,7 @@ export function withCondition(condition: InstalledCondition | undefined, inner: 
     start: inner.start?.bind(inner),
     maintain: inner.maintain?.bind(inner),
     finalize: (pass) => inner.finalize(pass),
-    forget: (resource) => inner.forget(resource),
+    forget: (resource, idle) => inner.forget(resource, idle),
 
     async reconcile(pass) {
       await inner.reconcile(pass).catch((error: unknown) => {
