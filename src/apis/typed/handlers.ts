@@ -94,7 +94,8 @@ export class Handlers {
     for (let failures = 1; ; failures++) {
       try {
         const options = { name: 'start', timeoutMs: this.#timeoutMs };
-        return void (await callHandler(this.#scope(), options, (inner) => handler(writeContext(inner))));
+        await callHandler(this.#scope(), options, (inner) => handler(writeContext(inner)));
+        return;
       } catch (error) {
         signal.throwIfAborted();
         log.warn(`waiting to start ${this.#api.kind}: ${messageOf(error)}`);
