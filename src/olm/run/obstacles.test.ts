@@ -43,6 +43,15 @@ test.each([
     status: { phase: 'Pending', reason: 'RequirementsNotMet', requirementStatus },
     says: 'Pending: RequirementsNotMet\n    CustomResourceDefinition dbs.example.com: CRD is not present',
   },
+  {
+    status: {
+      phase: 'Pending',
+      reason: 'RequirementsNotMet',
+      requirementStatus: [{ ...requirementStatus[1], status: 'PresentNotAvailable', message: 'not established' }],
+    },
+    says: 'Pending: RequirementsNotMet\n    CustomResourceDefinition dbs.example.com: not established',
+    mayPass: true,
+  },
 ])('a CSV says $says', ({ status, says, mayPass = false }) => {
   const { reason, patienceMs } = csvObstacle({ ...CSV, metadata, status });
   expect(reason).toBe(says);

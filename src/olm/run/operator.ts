@@ -62,17 +62,21 @@ export async function deploymentsObstacle(client: KubeClient, namespace: string 
 export function csvObstacle(csv: KubeObject): Obstacle | undefined {
   const [object, phase, cause = ''] = [refOf(csv), textAt(csv, 'status', 'phase'), textAt(csv, 'status', 'reason')];
   if (phase === 'Succeeded') return undefined;
-  const unmet = records(dig(csv, 'status', 'requirementStatus'))
-    .filter(({ status }) => status !== 'Present' && cause === 'RequirementsNotMet')
-    .map(
-      (each) =>
-        `\n    ${textAt(each, 'kind')} ${textAt(each, 'name') ?? ''}: ${textAt(each, 'message') ?? String(each.status)}`,
-    );
-  // OLM passes through both states while its caches catch up with what the plan has created.
-  const patienceMs = phase === 'Failed' ? 5000 : unmet.length > 0 ? 20_000 : undefined;
+  const requirements = cause === 'RequirementsNotMet' ? records(dig(csv, 'status', 'requirementStatus')) : [];
+  const unmet = requirements.filter(({ status }) => status !== 'Present');
+  const lines = unmet.map(
+    (each) =>
+      `\n    ${textAt(each, 'kind')} ${textAt(each, 'name') ?? ''}: ${textAt(each, 'message') ?? String(each.status)}`,
+  );
+  // The plan has created the CSV's accounts and CRDs, so OLM will see them, however long a busy cluster takes.
+  const owned = records(dig(csv, 'spec', 'customresourcedefinitions', 'owned')).map(({ name }) => name);
+  const lacking = unmet.some(
+    ({ kind, name, status }) => status === 'NotPresent' && kind !== 'ServiceAccount' && !owned.includes(name),
+  );
+  const patienceMs = phase === 'Failed' ? 5000 : lacking ? 20_000 : undefined;
   return {
     object,
-    reason: phase ? `${phase}: ${wordsOf(csv.status)}${unmet.join('')}` : 'OLM has not seen it yet',
+    reason: phase ? `${phase}: ${wordsOf(csv.status)}${lines.join('')}` : 'OLM has not seen it yet',
     fix: FIXES[cause] ?? `See \`${describeCommand(object)}\`.`,
     patienceMs,
   };
