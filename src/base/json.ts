@@ -16,6 +16,11 @@ export function dig(value: unknown, ...path: readonly (string | number)[]): unkn
   return current;
 }
 
+/** Such a path for people: `spec.ports[0].port`. */
+export function formatPath(path: readonly (string | number)[]): string {
+  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index > 0 ? `.${step}` : step)).join('');
+}
+
 /** The objects in a value that should be a list of them. */
 export function records(value: unknown): JsonObject[] {
   return Array.isArray(value) ? value.filter(isRecord) : [];

@@ -1,4 +1,5 @@
 import { isRecord, type JsonObject } from '../base/json.ts';
+import { parseQuantity } from '../kube/quantity.ts';
 import type { Fault } from './bundle.ts';
 
 /** The type that OLM or the API server decodes a value into. */
@@ -16,7 +17,6 @@ export interface Struct {
   open: boolean;
 }
 
-const QUANTITY = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:[KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?$/;
 const BASE64 = /^[A-Za-z\d+/]*={0,2}$/;
 
 const SCALARS = {
@@ -27,7 +27,8 @@ const SCALARS = {
   number: { words: 'a number', fits: Number.isFinite },
   quantity: {
     words: 'a quantity such as 500m or 128Mi',
-    fits: (value: unknown) => typeof value === 'number' || (typeof value === 'string' && QUANTITY.test(value.trim())),
+    fits: (value: unknown) =>
+      typeof value === 'number' || (typeof value === 'string' && parseQuantity(value.trim()) !== undefined),
   },
   base64: { words: 'base64', fits: (value: unknown) => typeof value === 'string' && isBase64(value) },
 };

@@ -4,6 +4,7 @@ import type { Bundle } from '../bundle/bundle.ts';
 import { supportedModes } from '../bundle/csv.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
 import { pluralOfKind } from '../kube/plural.ts';
+import { MANAGE } from '../kube/verbs.ts';
 
 export interface InstallRequest {
   /** The name of the CatalogSource or ClusterCatalog. */
@@ -13,7 +14,6 @@ export interface InstallRequest {
 }
 
 const RBAC = 'rbac.authorization.k8s.io';
-const MANAGE = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
 
 /** What asks OLM v0 to install a bundle's package and keep it up to date. */
 export function subscriptionObjects(

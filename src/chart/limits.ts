@@ -3,7 +3,7 @@ import { formatBytes } from '../base/files.ts';
 
 /** Helm's own limit for an unpacked chart. */
 export const MAX_CHART_BYTES = 100 * 1024 * 1024;
-export const MAX_CHART_FILES = 20_000;
+const MAX_CHART_FILES = 20_000;
 /** For folders within folders and for charts within charts, either of which can be made to go on for ever. */
 export const MAX_NESTING = 32;
 

@@ -1,3 +1,4 @@
+import { MANAGE } from '../kube/verbs.ts';
 import { isBuiltInKind, KindIndex, type KindInfo, RBAC_GROUP } from './kinds.ts';
 import { Needs, type Reach, type Scope } from './needs.ts';
 import { at, hasGap, type Outline, type Sighting, stringsAt, type Text, textsAt, UNKNOWN } from './outline.ts';
@@ -5,8 +6,6 @@ import { PROBE } from './render.ts';
 import { dependsOnRelease, needsOfBinding, needsOfRole, ownRoles } from './roles.ts';
 import type { Lookup } from './survey.ts';
 import type { ValueUsage } from './usage.ts';
-
-const MANAGE = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
 
 export interface Evidence {
   /** From the survey, and from rendering the defaults and the user's values. */

@@ -1,4 +1,5 @@
-import { type Api, INSTALL_MODES, type InstallMode, type OperatorConfig } from './operator.ts';
+import { INSTALL_MODES, type InstallMode } from '../bundle/csv.ts';
+import type { Api, OperatorConfig } from './operator.ts';
 
 export function installModesOf({ installModes, apis }: OperatorConfig): readonly InstallMode[] {
   if (installModes) return installModes;

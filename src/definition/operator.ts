@@ -1,3 +1,4 @@
+import type { InstallMode } from '../bundle/csv.ts';
 import type { BundleConfig } from './bundle.ts';
 import type { DeploymentConfig, MetricsConfig, ShardsConfig } from './deployment.ts';
 import type { HelmApi } from './helm-api.ts';
@@ -8,9 +9,6 @@ import type { TypedApi } from './typed-api.ts';
 import type { ValidatingWebhook } from './webhooks.ts';
 
 export type Api = HelmApi | TypedApi;
-
-export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'] as const;
-export type InstallMode = (typeof INSTALL_MODES)[number];
 
 export interface OperatorConfig {
   /** The OLM package's name, from which the names of the Deployment, the ServiceAccount and the Lease derive. */

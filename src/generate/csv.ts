@@ -1,7 +1,8 @@
 import { dig, type JsonObject, records } from '../base/json.ts';
+import { INSTALL_MODES } from '../bundle/csv.ts';
 import { csvNameOf, installModesOf, namesOf } from '../definition/defaults.ts';
 import type { Descriptor, Listing } from '../definition/listing.ts';
-import { INSTALL_MODES, type OperatorConfig } from '../definition/operator.ts';
+import type { OperatorConfig } from '../definition/operator.ts';
 import { kindOf } from '../definition/resource.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
 import { deploymentSpecOf } from './deployment.ts';

@@ -16,7 +16,8 @@ export function titleOf(name: string): string {
     .trim();
 }
 
-const UI = 'urn:alm:descriptor:com.tectonic.ui:';
+/** How the names of the console's own controls start. */
+export const UI = 'urn:alm:descriptor:com.tectonic.ui:';
 
 /** The console draws any field from its schema. These conventional chart values have a better widget. */
 const WIDGETS = [

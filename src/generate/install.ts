@@ -1,8 +1,9 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { UserError } from '../base/errors.ts';
 import { dig, records } from '../base/json.ts';
+import type { InstallMode } from '../bundle/csv.ts';
 import { installModesOf, namesOf } from '../definition/defaults.ts';
-import type { InstallMode, OperatorConfig } from '../definition/operator.ts';
+import type { OperatorConfig } from '../definition/operator.ts';
 import { webhookNamesOf } from '../definition/served-webhooks.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { deploymentSpecOf } from './deployment.ts';

@@ -1,10 +1,9 @@
 import { UserError } from '../base/errors.ts';
 import { isRecord, type JsonObject } from '../base/json.ts';
 import type { Descriptor } from '../definition/listing.ts';
-import { titleOf } from './descriptors.ts';
+import { titleOf, UI } from './descriptors.ts';
 
 const URN = 'urn:alm:descriptor:';
-const UI = `${URN}com.tectonic.ui:`;
 const COMMON = {
   secret: `${URN}io.kubernetes:Secret`,
   configMap: `${URN}io.kubernetes:ConfigMap`,

@@ -2,10 +2,9 @@ import { dig, isRecord, type JsonObject, records } from '../base/json.ts';
 import type { Bundle } from '../bundle/bundle.ts';
 import { type CrdSchema, schemaOf, versionsOf } from '../bundle/crd.ts';
 import { type Descriptor, gvkOf } from '../bundle/csv.ts';
-import { titleOf } from '../generate/descriptors.ts';
+import { titleOf, UI } from '../generate/descriptors.ts';
 import type { Field, Form, Widget } from './field.ts';
 
-const UI = 'urn:alm:descriptor:com.tectonic.ui:';
 const OBJECT = 'urn:alm:descriptor:io.kubernetes:';
 /** Deeper values are edited as YAML. */
 const MAX_DEPTH = 12;

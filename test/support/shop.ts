@@ -19,7 +19,7 @@ const API_VERSIONS = {
 };
 
 /** A project around the shop chart. `files` are laid over it. */
-export function shopProject({ group = freshGroup(), api = {}, config = {}, files = {} } = {}) {
+function shopProject({ group = freshGroup(), api = {}, config = {}, files = {} } = {}) {
   const folder = mkdtempSync(join(sandbox.folder, 'shop-'));
   cpSync(SHOP_CHART, join(folder, 'chart'), { recursive: true });
   const name = `shop-${group.split('.')[0]}`;

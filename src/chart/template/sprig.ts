@@ -92,7 +92,7 @@ export const PRINTERS: Record<string, Plain> = {
     }),
 };
 
-export function goKind(data: unknown): string {
+function goKind(data: unknown): string {
   if (data == null) return 'invalid';
   if (typeof data === 'object') return Array.isArray(data) ? 'slice' : 'map';
   return typeof data === 'number' ? 'float64' : typeof data === 'boolean' ? 'bool' : 'string';

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { UserError } from '../../base/errors.ts';
 import { parseVersion } from '../../bundle/versions.ts';
+import { INSTALL_MODES } from '../../bundle/csv.ts';
 import type { ShardsConfig } from '../deployment.ts';
 import { type ImageConfig, PLATFORMS } from '../image.ts';
-import { INSTALL_MODES, type OperatorConfig } from '../operator.ts';
+import type { OperatorConfig } from '../operator.ts';
 import type { PermissionsConfig } from '../permissions.ts';
 import { crdNameOf } from '../resource.ts';
 import { apiCheck } from './apis.ts';

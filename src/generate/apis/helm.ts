@@ -2,6 +2,7 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import type { JsonObject } from '../../base/json.ts';
 import type { HelmApi } from '../../definition/helm-api.ts';
 import type { Column } from '../../definition/resource.ts';
+import { MANAGE } from '../../kube/verbs.ts';
 import { accessPermissions } from '../access.ts';
 import { crdOf } from '../crd.ts';
 import { valuesDescriptors } from '../descriptors.ts';
@@ -21,8 +22,6 @@ export interface ChartNeeds {
   /** The size of its files. */
   bytes: number;
 }
-
-const WRITE = ['create', 'delete', 'get', 'list', 'patch', 'update', 'watch'];
 
 const RELEASE_STATUS = {
   properties: {
@@ -83,7 +82,7 @@ export function helmMemory(chartBytes: number): number {
 function releasePermissions(api: HelmApi): Permission[] {
   return [
     {
-      rule: { apiGroups: [''], resources: ['secrets'], verbs: WRITE },
+      rule: { apiGroups: [''], resources: ['secrets'], verbs: MANAGE },
       scope: 'watched',
       reason: "Helm's release records",
     },

@@ -44,10 +44,6 @@ export function packageBlobs(
   });
 }
 
-export function packageOf(blob: CatalogBlob): string {
-  return blob.schema === 'olm.package' ? blob.name : blob.package;
-}
-
 /** A plan holds each manifest as a JSON string, and the CSV's permissions again as roles. */
 function inlineBytes(bundle: Bundle): number {
   const { permissions, clusterPermissions } = bundle.csv.spec.install.spec ?? {};

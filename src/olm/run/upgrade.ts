@@ -1,11 +1,12 @@
 import { UserError } from '../../base/errors.ts';
 import { type ClusterServiceVersion, deploymentsOf, supportedModes } from '../../bundle/csv.ts';
 import { declaredEntry } from '../../catalog/render.ts';
+import { packageOf } from '../../catalog/load.ts';
 import { refOf } from '../../kube/objects.ts';
 import { CSV, INSTALL_PLAN, named } from '../kinds.ts';
 import { awaitGone, deleteAll, firstRemaining, textAt } from '../objects.ts';
 import { awaitStage, type Session } from '../stages.ts';
-import { packageBlobs, packageOf } from './catalog.ts';
+import { packageBlobs } from './catalog.ts';
 import { type EdgeOptions, findMove, type Installed, type Move } from './edge.ts';
 import { placeOperator, type Targets } from './install-mode.ts';
 import { awaitOperator } from './operator.ts';

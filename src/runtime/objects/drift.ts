@@ -1,11 +1,11 @@
-import { dig } from '../../base/json.ts';
+import { dig, formatPath } from '../../base/json.ts';
 import { groupOf, describe, type KubeObject, refOf } from '../../kube/objects.ts';
 import { Failure, retryDelay } from '../failure.ts';
 import { OWNER_LABEL } from '../names.ts';
 import type { Pass } from '../pass.ts';
 import type { Runtime } from '../runtime.ts';
 import { applyOwned, type ApplyOptions } from './apply.ts';
-import { appliedFields, childrenOf, compareFields, type Field, type FieldSet, formatPath } from './managed-fields.ts';
+import { appliedFields, childrenOf, compareFields, type Field, type FieldSet } from './managed-fields.ts';
 import type { Owned } from './owned.ts';
 import { yieldSharedFields } from './shared-fields.ts';
 

@@ -24,7 +24,7 @@ const IDENTITY = new Set([
   'managedFields',
 ]);
 
-export function isApplyBy(manager: string): (entry: ManagedFieldsEntry) => boolean {
+function isApplyBy(manager: string): (entry: ManagedFieldsEntry) => boolean {
   return (entry) => entry.manager === manager && entry.operation === 'Apply' && !entry.subresource;
 }
 
@@ -79,11 +79,6 @@ export function keyIn(node: FieldSet, step: string | number, value: unknown): st
     return Object.keys(identity).every((name) => given(name) === identity[name]);
   };
   return Object.keys(node).find(matches);
-}
-
-/** `spec.ports[0].port` */
-export function formatPath(path: Field['path']): string {
-  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index > 0 ? `.${step}` : step)).join('');
 }
 
 /**

@@ -1,11 +1,11 @@
 import { messageOf } from '../../base/errors.ts';
-import { dig, isRecord, type JsonObject } from '../../base/json.ts';
+import { dig, formatPath, isRecord, type JsonObject } from '../../base/json.ts';
 import { MAX_DEPTH, nestsTooDeeply, yamlLocator } from '../../base/yaml.ts';
 import { schemaOf, versionsOf } from '../../bundle/crd.ts';
 import { formatGvk, gvkOf } from '../../bundle/csv.ts';
 import { subdomainProblem } from '../../kube/names.ts';
 import type { SoundSchemas } from '../crd/definition.ts';
-import { admit, formatPath, type ValuePath, violations } from '../crd/values.ts';
+import { admit, type ValuePath, violations } from '../crd/values.ts';
 import { type Context, error, listed, quote, warning } from '../rule.ts';
 
 export const exampleRules = {

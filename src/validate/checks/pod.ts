@@ -1,6 +1,7 @@
 // What the API server asks of a pod template, for the fields that operators use.
 import type { Container, EnvVar, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
 import { dnsLabelProblem, qualifiedNameProblem, subdomainProblem } from '../../kube/names.ts';
+import { parseQuantity } from '../../kube/quantity.ts';
 import { checkForm, checkOneOf, type Complain, quote, repeats } from '../rule.ts';
 import { checkLabels } from './object-meta.ts';
 
@@ -133,7 +134,6 @@ function checkProbe(probe: Probe, needsOneSuccess: boolean, complain: Complain):
 
 /** NaN for no quantity, so that no comparison with it holds. */
 function amountOf(quantity: string | number | undefined): number {
-  const [, number, prefix = '', binary] = /^(.*?)(?:([numkKMGTPE])(i?))?$/.exec(String(quantity).trim()) ?? [];
-  const power = prefix ? 'num kMGTPE'.indexOf(prefix === 'K' ? 'k' : prefix) - 3 : 0;
-  return Number((Number(number) * (binary ? 1024 : 1000) ** power).toPrecision(12));
+  // Rounded, so that 1.1Ki and its decimal spelling are equal.
+  return Number((parseQuantity(String(quantity).trim()) ?? NaN).toPrecision(12));
 }

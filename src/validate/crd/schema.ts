@@ -1,9 +1,10 @@
+import { formatPath } from '../../base/json.ts';
 import type { CelRule, CrdSchema } from '../../bundle/crd.ts';
 import { error, listed, quote, type Report } from '../rule.ts';
 import { loadCel } from './cel.ts';
 import { type Compile, loadPatterns } from './patterns.ts';
 import { checkNode, isResourceField } from './structure.ts';
-import { admit, fieldSchema, formatPath, type ValuePath, violations } from './values.ts';
+import { admit, fieldSchema, type ValuePath, violations } from './values.ts';
 import { fieldOf, lineageOf, type SchemaNode, walkSchema } from './walk.ts';
 
 export const schemaRules = {

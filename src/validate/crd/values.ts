@@ -36,13 +36,6 @@ const FORMATS = new Map<string, (text: string) => boolean>([
 
 const formatOf = ({ format = '' }: CrdSchema) => format.replaceAll('-', '');
 
-export function formatPath(path: ValuePath): string {
-  return path
-    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
-    .join('')
-    .replace(/^\./, '');
-}
-
 export function fieldSchema({ properties = {}, additionalProperties }: CrdSchema, key: string): CrdSchema | undefined {
   if (Object.hasOwn(properties, key)) return properties[key];
   return typeof additionalProperties === 'object' ? additionalProperties : undefined;
