@@ -1,107 +1,39 @@
-// On a sandbox of its own, since the APIs of Prometheus, OpenShift and OLM would change what other tests see.
 // The numbered tests are the faults of the Go template that docs/addons.md lists.
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../src/base/ports.ts';
 import { refOf } from '../../src/kube/objects.ts';
-import { conditionOf } from '../../src/kube/readiness.ts';
 import { matchesSelector } from '../../src/kube/selectors.ts';
-import { SandboxedOperator } from '../../src/local/sandboxed-operator.ts';
-import { testCluster } from '../../src/local/test-cluster.ts';
-import { startSandbox } from '../../src/sandbox/start.ts';
-import * as support from '../support/addon.ts';
+import {
+  client,
+  cluster,
+  emptyAddon,
+  ENGINE,
+  may,
+  MONITORING,
+  objectAt,
+  operator,
+  readyAddon,
+  run,
+  sandbox,
+  says,
+  setParameters,
+} from '../support/addon-sandbox.ts';
+import {
+  accountIn,
+  ADDON_EXAMPLE,
+  communityArchive,
+  looseCrd,
+  monitoringCrds,
+  serve,
+  startExample,
+} from '../support/addon.ts';
 import { eventually } from '../support/cluster.ts';
 import { callHttps, portIn } from '../support/https.ts';
 import { lacks } from '../support/optional.ts';
 
-const { ADDON_EXAMPLE, accountIn, looseCrd, serve } = support;
 const RBAC = 'rbac.authorization.k8s.io/v1';
-const MONITORING = 'monitoring.coreos.com/v1';
 const OLM = 'operators.coreos.com/v1alpha1';
-const ENGINE = 'apiVersion: vendor.example.com/v1\nkind: Engine\n';
 const REFUSED = 'managed by the operator acme-addon';
-const PARAMETERS = {
-  'enterprise.yaml': `${ENGINE}metadata: { labels: { tier: gold } }\nspec: { size: 1, note: kept }`,
-  'rules.yaml': '- { alert: Down, expr: up == 0, for: 5m }',
-  'metrics.yaml': '{job="kubelet"}\n',
-  'remote-write-url': 'https://metrics.example.com/write\n',
-  'token-url': 'https://sso.example.com/token',
-  'client-id': 'acme',
-  'client-secret': 'hunter2hunter2',
-  regex: 'up|acme_.*',
-};
-
-let sandbox;
-let client;
-let cluster;
-let operator;
-const operators = [];
-
-async function run(folder, options?) {
-  const installed = await SandboxedOperator.install(sandbox, folder, options);
-  operators.push(installed);
-  await installed.restart();
-  return installed;
-}
-
-beforeAll(async () => {
-  sandbox = await startSandbox({ audit: true });
-  client = sandbox.client;
-  cluster = testCluster(sandbox, async () => {});
-  operator = await run('test/fixtures/addon', { args: ['--leader-elect'] });
-});
-afterAll(async () => {
-  await Promise.all(operators.map((one) => one.kill()));
-  await sandbox?.stop();
-});
-
-/** The add-on resource `a` in a new namespace, and the names of what belongs to it. */
-async function emptyAddon() {
-  const namespace = await sandbox.createNamespace();
-  const ref = (apiVersion, kind, name) => ({ apiVersion, kind, name, namespace });
-  const addon = ref('addons.example.com/v1', 'Acme', 'a');
-  await client.create(objectAt(addon, { spec: {} }));
-  return {
-    namespace,
-    ref,
-    addon,
-    secret: ref('v1', 'Secret', 'addon'),
-    engine: ref('vendor.example.com/v1', 'Engine', 'a-enterprise'),
-    prometheus: ref(MONITORING, 'Prometheus', 'a-prometheus'),
-    monitor: ref(MONITORING, 'ServiceMonitor', 'a-servicemonitor'),
-    federation: ref(MONITORING, 'ServiceMonitor', 'a-federation'),
-    rules: ref(MONITORING, 'PrometheusRule', 'a-rules'),
-  };
-}
-
-async function readyAddon() {
-  const made = await emptyAddon();
-  await setParameters(made);
-  await cluster.waitFor(made.addon);
-  return made;
-}
-
-const objectAt = ({ name, namespace, ...kind }, content = {}) => ({
-  ...kind,
-  metadata: { name, namespace },
-  ...content,
-});
-
-function setParameters({ secret }, changes = {}) {
-  const entries = Object.entries({ ...PARAMETERS, ...changes }).filter(([, text]) => text !== undefined);
-  return client.apply(objectAt(secret, { data: Object.fromEntries(entries.map(([key, text]) => [key, btoa(text)])) }));
-}
-
-async function says({ addon }, reason, text = '') {
-  const ready = (object) => conditionOf(object, 'Ready');
-  const fits = (object) => ready(object)?.reason === reason && ready(object).message.includes(text);
-  return ready(await cluster.waitFor(addon, fits)).message;
-}
-
-async function may(namespace, account, attributes) {
-  const spec = { user: `system:serviceaccount:${namespace}:${account}`, resourceAttributes: attributes };
-  return (await client.create({ apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec })).status
-    .allowed;
-}
 
 test('8: says what it waits for and which key is wrong, and gets there off OpenShift', async () => {
   const made = await emptyAddon();
@@ -110,7 +42,7 @@ test('8: says what it waits for and which key is wrong, and gets there off OpenS
   await says(made, 'InvalidParameters', 'The key token-url');
   await setParameters(made);
   await says(made, 'ApiMissing', 'Prometheus');
-  await serve(client, ...support.monitoringCrds());
+  await serve(client, ...monitoringCrds());
   await says(made, 'ApiMissing', 'Engine');
   const spec = { size: { type: 'integer' }, key: { type: 'string', pattern: '^k-' } };
   await serve(client, looseCrd('vendor.example.com/v1', 'Engine', { spec }));
@@ -242,7 +174,7 @@ describe.concurrent('an add-on', () => {
     expect([await client.find(made.rules), await client.find(made.engine)]).toEqual([expect.anything(), undefined]);
   });
 
-  test.skipIf(lacks("the Prometheus operator's CRDs in ../shared", support.communityArchive))(
+  test.skipIf(lacks("the Prometheus operator's CRDs in ../shared", communityArchive))(
     "the Prometheus operator's CRDs take every field",
     async () => {
       const made = await readyAddon();
@@ -304,7 +236,8 @@ test('15: refuses another kind, and does not make itself again once the platform
 
   const own = { ...made.addon, namespace: operator.namespace, name: 'own' };
   await client.get(own);
-  await client.create(objectAt({ apiVersion: 'v1', kind: 'ConfigMap', namespace: own.namespace, name: 'remove-acme' }));
+  const request = { apiVersion: 'v1', kind: 'ConfigMap', namespace: own.namespace, name: 'remove-acme' };
+  await client.create(objectAt(request));
   await cluster.waitUntilGone(own);
   await operator.restart();
   expect(await client.find(own)).toBeUndefined();
@@ -333,6 +266,21 @@ test('writes nothing after a restart, and finishes a deletion that found its web
   await cluster.waitUntilGone(made.addon);
 });
 
+test('lets go at once when the namespace that it runs in is deleted', async () => {
+  await client.delete({ apiVersion: 'v1', kind: 'ConfigMap', namespace: operator.namespace, name: 'remove-acme' });
+  await operator.stop();
+  const made = await emptyAddon(operator.namespace);
+  await operator.restart();
+  await setParameters(made);
+  await cluster.waitFor(made.addon);
+  await client.patch(made.engine, { metadata: { finalizers: ['example.com/drain'] } });
+  const requests = operator.recordRequests();
+  await client.delete({ apiVersion: 'v1', kind: 'Namespace', name: made.namespace });
+  await cluster.waitUntilGone(made.addon);
+  const deleted = (await requests()).filter(({ verb }) => verb === 'delete').map(({ resource }) => resource);
+  expect(deleted.slice(0, 2)).toEqual(['acmes', 'engines']);
+});
+
 describe('the example', () => {
   const CSV = 'warehouse-addon.v1.0.0';
   let example;
@@ -348,7 +296,7 @@ describe('the example', () => {
   });
 
   test("makes the vendor's resource, and refuses a user's delete, update and second create", async () => {
-    started = await support.startExample(client, namespace, eventually);
+    started = await startExample(client, namespace, eventually);
     const { spec } = await client.get({
       apiVersion: MONITORING,
       kind: 'ServiceMonitor',

@@ -16,7 +16,6 @@ import {
   lacksTestcluster,
   liveBaseImage,
   liveClient,
-  liveNamespace,
   liveOpmImage,
   liveRegistry,
   mustRun,
@@ -53,63 +52,78 @@ async function publishExample() {
   return `${repository}/addon-catalog:latest`;
 }
 
-describe.skipIf(lacksTestcluster() || lacks('the Prometheus bundle in ../shared', communityArchive))(
-  'the add-on example under OLM',
-  () => {
-    test('is pulled in by one Subscription, guards the product, and leaves', { timeout: 1_500_000 }, async () => {
-      const [image] = await Promise.all([publishExample(), ensureOlm()]);
-      const namespace = await liveNamespace();
-      const inNamespace = (...args) => kubectlLive('-n', namespace, ...args);
-      onTestFinished(async () => {
-        const crds = (await kubectlLive('get', 'crd', '-o', 'name')).split('\n');
-        const ours = crds.filter((name) =>
-          /\.(?:monitoring\.coreos|addons\.example|warehouse\.example)\.com$/.test(name),
-        );
-        await kubectlLive('delete', '--wait=false', ...ours);
-      }, 120_000);
+const OLM = 'operators.coreos.com';
+const DEPENDENCIES = ['prometheusoperator.0.56.3 Succeeded', 'warehouse-operator.v1.0.0 Succeeded'];
 
-      const metadata = { name: 'addon', namespace };
-      const olm = (version, kind, spec) => ({ apiVersion: `operators.coreos.com/${version}`, kind, metadata, spec });
-      await liveClient.create(catalogSource({ ...metadata, image }));
-      await liveClient.create(olm('v1', 'OperatorGroup', { targetNamespaces: [namespace] }));
-      await liveClient.create(
-        olm('v1alpha1', 'Subscription', { name: 'warehouse-addon', source: 'addon', sourceNamespace: namespace }),
-      );
-      const installed = async () => {
-        const kind = { apiVersion: 'operators.coreos.com/v1alpha1', kind: 'ClusterServiceVersion' };
-        return (await liveClient.list(kind, { namespace })).map((csv) => `${csv.metadata.name} ${csv.status?.phase}`);
-      };
-      const dependencies = ['prometheusoperator.0.56.3 Succeeded', 'warehouse-operator.v1.0.0 Succeeded'];
-      const all = [...dependencies, 'warehouse-addon.v1.0.0 Succeeded'].sort();
-      await eventuallyLive(async () => expect(await installed()).toEqual(all), 900_000);
+async function installedIn(namespace) {
+  const all = await liveClient.list({ apiVersion: `${OLM}/v1alpha1`, kind: 'ClusterServiceVersion' }, { namespace });
+  return all.map(({ metadata, status }) => `${metadata.name} ${status?.phase}`);
+}
 
-      const { addon, warehouse } = await startExample(liveClient, namespace, eventuallyLive);
-      const deleting = (user) =>
-        inNamespace(
-          'delete',
-          'warehouse',
-          warehouse.name,
-          '--dry-run=server',
-          `--as=${user}`,
-          '--as-group=system:masters',
-        );
-      await expect(deleting('system:serviceaccount:default:warehouse-addon-operator')).rejects.toThrow(
-        'may not delete it',
-      );
-      await deleting('system:serviceaccount:kube-system:namespace-controller');
+/** Subscribes to the add-on alone, and waits until it runs beside its dependencies. */
+async function subscribe(namespace) {
+  const spec = { name: 'warehouse-addon', source: 'addon', sourceNamespace: namespace };
+  const metadata = { name: 'addon', namespace };
+  await liveClient.create({ apiVersion: `${OLM}/v1alpha1`, kind: 'Subscription', metadata, spec });
+  const all = [...DEPENDENCIES, 'warehouse-addon.v1.0.0 Succeeded'].sort();
+  await eventuallyLive(async () => expect(await installedIn(namespace)).toEqual(all), 900_000);
+}
 
-      // In the foreground, so that the garbage collector's own requests pass the guard too.
-      await liveClient.delete(addon, { propagationPolicy: 'Foreground' });
-      await eventuallyLive(async () => expect(await liveClient.find(addon)).toBeUndefined());
-      expect(await liveClient.find(warehouse)).toBeUndefined();
-      await eventuallyLive(async () => {
-        expect(await inNamespace('get', 'prometheuses,servicemonitors,prometheusrules', '-o', 'name')).toBe('');
-        expect(await installed()).toEqual(dependencies);
-        expect(await kubectlLive('get', 'validatingwebhookconfigurations', '-o', 'name')).not.toContain('warehouse');
-      });
-      expect(await inNamespace('get', 'subscriptions', '-o', 'jsonpath={.items[*].spec.name}')).toBe(
-        'prometheus warehouse-operator',
+async function removeCrds() {
+  const all = (await kubectlLive('get', 'crd', '-o', 'name')).split('\n');
+  const ours = all.filter((name) => /\.(?:monitoring\.coreos|addons\.example|warehouse\.example)\.com$/.test(name));
+  await kubectlLive('delete', '--wait=false', ...ours);
+}
+
+const guards = () => kubectlLive('get', 'validatingwebhookconfigurations', '-o', 'name');
+const lacksParts = lacksTestcluster() || lacks('the Prometheus bundle in ../shared', communityArchive);
+
+describe.skipIf(lacksParts)('the add-on example under OLM', { timeout: 1_500_000 }, () => {
+  test('comes by one Subscription, guards the product, and leaves with its resource or its namespace', async () => {
+    await ensureOlm();
+    const image = await publishExample();
+    const { name: namespace } = (
+      await liveClient.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { generateName: 'addon-' } })
+    ).metadata;
+    const home = { apiVersion: 'v1', kind: 'Namespace', name: namespace };
+    onTestFinished(() => liveClient.delete(home).then(removeCrds), 120_000);
+    const inNamespace = (...args) => kubectlLive('-n', namespace, ...args);
+    const metadata = { name: 'addon', namespace };
+    const spec = { targetNamespaces: [namespace] };
+    await liveClient.create(catalogSource({ ...metadata, image }));
+    await liveClient.create({ apiVersion: `${OLM}/v1`, kind: 'OperatorGroup', metadata, spec });
+    await subscribe(namespace);
+
+    const { addon, warehouse } = await startExample(liveClient, namespace, eventuallyLive);
+    const deleting = (user) =>
+      inNamespace(
+        'delete',
+        'warehouse',
+        warehouse.name,
+        '--dry-run=server',
+        `--as=${user}`,
+        '--as-group=system:masters',
       );
+    await expect(deleting('system:serviceaccount:default:warehouse-addon-operator')).rejects.toThrow('may not delete');
+    await deleting('system:serviceaccount:kube-system:namespace-controller');
+    await deleting('system:kube-controller-manager');
+
+    // In the foreground, so that the garbage collector's own requests meet the guard too.
+    await liveClient.delete(addon, { propagationPolicy: 'Foreground' });
+    await eventuallyLive(async () => expect(await liveClient.find(addon)).toBeUndefined());
+    expect(await liveClient.find(warehouse)).toBeUndefined();
+    await eventuallyLive(async () => {
+      expect(await inNamespace('get', 'prometheuses,servicemonitors,prometheusrules', '-o', 'name')).toBe('');
+      expect(await installedIn(namespace)).toEqual(DEPENDENCIES);
+      expect(await guards()).not.toContain('warehouse');
     });
-  },
-);
+    const subscribed = await inNamespace('get', 'subscriptions', '-o', 'jsonpath={.items[*].spec.name}');
+    expect(subscribed).toBe('prometheus warehouse-operator');
+
+    await subscribe(namespace);
+    await startExample(liveClient, namespace, eventuallyLive);
+    await liveClient.delete(home);
+    await eventuallyLive(async () => expect(await liveClient.find(home)).toBeUndefined());
+    expect(await guards()).not.toContain('warehouse');
+  });
+});

@@ -16,6 +16,7 @@ const vendor = { group: 'vendor.example.com', version: 'v1', kind: 'Engine', plu
 const define = (fields = {}) =>
   addonApi({ group: 'example.com', version: 'v1', kind: 'Acme', prefix: 'acme', vendor, ...fields });
 const resource = { kind: 'Acme', metadata: { name: 'a', namespace: 'ns' } };
+const operator = { namespace: 'home' };
 const errorsIn = ({ findings }) => findings.filter(({ severity }) => severity === 'error');
 
 test.each([
@@ -33,7 +34,7 @@ test.each([
 
 test('makes itself only if asked, and without federation changes nothing outside its namespaces', () => {
   const addon = define({ federation: false });
-  expect(addon).toMatchObject({ start: undefined, writes: [] });
+  expect(addon).toMatchObject({ start: undefined, writes: [{ kind: { kind: 'Acme' }, verbs: ['delete'] }] });
   expect(addon.permissions.filter(({ scope }) => scope)).toEqual([]);
 });
 
@@ -44,11 +45,11 @@ test('the scope `managed` guards only what carries its label', () => {
 
 test('a read that fails does not count as a deletion', async () => {
   const get = () => Promise.reject(new Error('etcd is away'));
-  await expect(define().finalize(resource, { get })).rejects.toThrow('etcd is away');
+  await expect(define().finalize(resource, { operator, get })).rejects.toThrow('etcd is away');
 });
 
 test("deletion spares someone else's resource of the same name", async () => {
-  const context = { get: async () => ({ metadata: { name: 'a-enterprise' } }), delete: vi.fn() };
+  const context = { operator, get: async () => ({ metadata: { name: 'a-enterprise' } }), delete: vi.fn() };
   await define({ federation: false }).finalize(resource, context);
   expect(context.delete).not.toHaveBeenCalled();
 });

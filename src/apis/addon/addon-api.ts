@@ -11,7 +11,7 @@ import { federationAccess, setFederating } from './federation.ts';
 import { guardWebhooks } from './guard.ts';
 import { DISCOVERY_RULES, MONITORING_KINDS, monitoringObjects, prometheusNameOf } from './monitoring.ts';
 import { readParameters } from './parameters.ts';
-import { CLUSTER_READS, readCluster, REMOVAL_WRITES, removeOwnOperator } from './platform.ts';
+import { CLUSTER_READS, isLosingHome, readCluster, REMOVAL_WRITES, removeOwnOperator } from './platform.ts';
 import { applyVendorResource, managedLabels, removeVendorResource, vendorNameOf } from './vendor.ts';
 
 /** The StatefulSet `prometheus-NAME-prometheus` can make pods only while its name has at most 52 characters. */
@@ -37,10 +37,7 @@ export function addonApi<Vendor = KubeObject, Spec extends Schema = Schema, Stat
     webhooks: [...guardWebhooks({ kind: vendor, labels, allow: guard.allow }), ...(fields.webhooks ?? [])],
     start: createAtStart ? (context) => createOwnResource(addon, createAtStart, context) : undefined,
     reconcile: (resource, context) => reconcile(addon, resource, context),
-    async finalize(resource, context) {
-      await removeVendorResource(context, resource, vendor);
-      if (federation) await setFederating(context, prefix, accountOf(resource), false);
-    },
+    finalize: (resource, context) => finalize(addon, resource, context),
     async afterDelete(_resource, context) {
       if (!addon.removeOperator) return;
       if ((await context.list(addon.self, { namespace: '*' })).length === 0) await removeOwnOperator(context);
@@ -59,15 +56,13 @@ function accessOf(addon: Addon): Pick<ApiConfig, 'owns' | 'reads' | 'writes' | '
   return {
     owns: [addon.vendor, ...MONITORING_KINDS, ...owns],
     reads: [
-      self,
       { kind: kinds.Secret, names: [addon.secret] },
       ...(uninstallConfigMap ? [{ kind: kinds.ConfigMap, names: [uninstallConfigMap] }] : []),
       ...CLUSTER_READS,
       ...reads,
     ],
     writes: [
-      ...(createAtStart ? [{ kind: self, verbs: ['create'] } as const] : []),
-      ...(uninstallConfigMap ? [{ kind: self, verbs: ['delete'] } as const] : []),
+      { kind: self, verbs: createAtStart ? ['create', 'delete'] : ['delete'] },
       ...(addon.removeOperator ? REMOVAL_WRITES : []),
       ...(federation.writes ?? []),
       ...writes,
@@ -80,9 +75,9 @@ function accessOf(addon: Addon): Pick<ApiConfig, 'owns' | 'reads' | 'writes' | '
 async function reconcile(addon: Addon, resource: Resource, context: Context): Promise<void> {
   const { prefix, secret, federation, steps = [], patches = [] } = addon;
   const { name, namespace = '' } = resource.metadata;
-  if (await isUninstalling(addon, context)) {
+  if (await isUninstalling(addon, namespace, context)) {
     await context.delete(addon.self, name);
-    throw new Waiting('Deleting', `ConfigMap ${addon.uninstallConfigMap} asks for the add-on's removal.`);
+    throw new Waiting('Deleting', 'The add-on is being uninstalled.');
   }
   if (name.length > MAX_NAME) {
     const message = `The name may have at most ${MAX_NAME} characters, to fit in those of Prometheus's pods.`;
@@ -106,9 +101,19 @@ async function reconcile(addon: Addon, resource: Resource, context: Context): Pr
   await applyVendorResource(context, resource, addon, wanted);
 }
 
+async function finalize({ vendor, prefix, federation }: Addon, resource: Resource, context: Context): Promise<void> {
+  const hasTime = !(await isLosingHome(context, resource.metadata.namespace));
+  await removeVendorResource(context, resource, vendor).catch((error: unknown) => {
+    // Without time, the namespace controller does the waiting.
+    if (hasTime || !(error instanceof Waiting)) throw error;
+  });
+  if (federation) await setFederating(context, prefix, accountOf(resource), false);
+}
+
 async function createOwnResource(addon: Addon, name: string, context: WriteContext): Promise<void> {
   try {
-    if ((await context.list(addon.self)).length > 0 || (await isUninstalling(addon, context))) return;
+    if ((await context.list(addon.self)).length > 0) return;
+    if (await isUninstalling(addon, context.operator.namespace, context)) return;
     await context.create(addon.self, { metadata: { name }, spec: {} });
   } catch (error) {
     // A start that throws is retried, and until it succeeds no resource is served.
@@ -117,8 +122,9 @@ async function createOwnResource(addon: Addon, name: string, context: WriteConte
   }
 }
 
-async function isUninstalling({ uninstallConfigMap }: Addon, context: WriteContext): Promise<boolean> {
-  return uninstallConfigMap !== undefined && (await context.get(kinds.ConfigMap, uninstallConfigMap)) !== undefined;
+async function isUninstalling(addon: Addon, namespace: string, context: WriteContext): Promise<boolean> {
+  const request = addon.uninstallConfigMap && (await context.get(kinds.ConfigMap, addon.uninstallConfigMap));
+  return Boolean(request) || isLosingHome(context, namespace);
 }
 
 function accountOf({ metadata: { name, namespace = '' } }: Resource) {

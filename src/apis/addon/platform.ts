@@ -15,7 +15,7 @@ const ClusterServiceVersion: Kind = { ...olm, kind: 'ClusterServiceVersion' };
 
 export const CLUSTER_READS: NonNullable<ApiConfig['reads']> = [
   { kind: ClusterVersion, names: ['version'] },
-  { kind: kinds.Namespace, names: ['kube-system'] },
+  kinds.Namespace,
 ];
 
 export const REMOVAL_WRITES: NonNullable<ApiConfig['writes']> = [Subscription, ClusterServiceVersion].map((kind) => ({
@@ -29,6 +29,15 @@ export async function readCluster(context: ReadContext): Promise<{ id: string; i
   const id = (await context.get(ClusterVersion, 'version'))?.spec?.clusterID;
   if (id) return { id, isOpenShift: true };
   return { id: (await context.get(kinds.Namespace, 'kube-system'))?.metadata.uid ?? '', isOpenShift: false };
+}
+
+/**
+ * Whether a namespace is being deleted that has this operator in it. The namespace controller waits five seconds and
+ * then stops the pods, after which nobody would remove a finalizer.
+ */
+export async function isLosingHome(context: ReadContext, namespace: string | undefined): Promise<boolean> {
+  if (namespace !== context.operator.namespace) return false;
+  return (await context.get(kinds.Namespace, namespace))?.metadata.deletionTimestamp !== undefined;
 }
 
 /** Has OLM uninstall this operator. Does nothing if OLM did not install it. */
