@@ -61,9 +61,14 @@ async function precompile() {
   const filename = 'dist/precompiled.js';
   const onlyValidate = {
     name: 'only-validate',
-    setup: (bundler) => bundler.onLoad({ filter: /src.cli.commands./ }, ({ path }) => /src.cli.commands.validate\b/.test(path) ? undefined : { contents: '' }),
+    setup: (bundler) =>
+      bundler.onLoad({ filter: /src.cli.commands./ }, ({ path }) =>
+        /src.cli.commands.validate\b/.test(path) ? undefined : { contents: '' },
+      ),
   };
-  const { metafile: { inputs, outputs } } = await build({
+  const {
+    metafile: { inputs, outputs },
+  } = await build({
     entryPoints: ['src/cli/program.ts'],
     outfile: filename,
     bundle: true,

@@ -22,8 +22,8 @@ function endsKey({ input, position, kind, result }: State): boolean {
   return COLON.test(input);
 }
 
-function refuse(reason: string, { line }: { line: number }): never {
-  throw Object.assign(new YAMLException(reason), { mark: { line } });
+function refuse(reason: string, { line, position }: { line: number; position?: number }): never {
+  throw Object.assign(new YAMLException(reason), { mark: { line, position } });
 }
 
 /** Brings js-yaml to Go's reading of keys that are not text, of merges, and of numbers that JSON lacks. */
@@ -89,6 +89,25 @@ export function tabListener(): Listener {
       if (tab >= 0) refuse('a line starts with a tab; YAML is indented with spaces', { line });
       from = close;
     }
+  };
+}
+
+export const EMPTY_ITEM = 'too many nested lists end with an empty item';
+const DASH_BEFORE_DASH = /^((?:[ ?:-]* )?-)(?=\s)(?=(?:[ \t]*(?:#.*)?\r?\n)+( *-)(?!\S))/gm;
+
+/** js-yaml puts the item after an empty one in the same list, even if it is indented less. This stops at the dash. */
+export function refusingEmptyItems(input: string, listener: Listener): Listener {
+  const suspects = [...input.matchAll(DASH_BEFORE_DASH)]
+    .flatMap(({ 1: empty = '', 2: next = '', index }) => (next.length < empty.length ? index + empty.length : []))
+    .reverse();
+  if (suspects.length === 0) return listener;
+  return (event, state) => {
+    while (state.position >= (suspects.at(-1) ?? Infinity)) {
+      const position = suspects.pop();
+      const isText = event === 'close' && state.kind === 'scalar';
+      if (!isText) refuse(EMPTY_ITEM, { line: state.line, position });
+    }
+    listener(event, state);
   };
 }
 

@@ -33,6 +33,13 @@ const READ = [
     { x: { a: 1, 80: 'p' }, z: { a: 2, 80: 'q' } },
   ],
   ['a merge below a key', 'z:\n  a: 2\n  <<: [{a: 1}, {a: 3, b: 4}]', { z: { a: 1, b: 4 } }],
+  ['an empty item that ends an inner list', 'x:\n- - a\n  -\n- b', { x: [['a', null], 'b'] }],
+  [
+    'an empty item before the next map',
+    'x:\n- a:\n  - # c\n\n- b:\n  -\n- c',
+    { x: [{ a: [null] }, { b: [null] }, 'c'] },
+  ],
+  ['text that looks like an empty item', 'x:\n- |\n  -\n- a\n  -\n- b', { x: ['-\n', 'a -', 'b'] }],
   ['<< as a value', 'a: <<', { a: '<<' }],
   ['tabs after and between values', 'a:\t1\t\nb: [1,\t2]\t# c\nc: "x"\t', { a: 1, b: [1, 2], c: 'x' }],
   ['JSON indented with tabs', '{\n\t"a": [\n\t\t"b"\n\t]\n}', { a: ['b'] }],

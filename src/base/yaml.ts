@@ -1,9 +1,18 @@
 // YAML as Kubernetes and Helm read it: version 1.1 in the reading of Go's yaml.v2, then turned into JSON.
-import { dump, loadAll, type LoadOptions, YAMLException } from 'js-yaml';
+import { dump, loadAll, type Schema, YAMLException } from 'js-yaml';
 import { UserError } from './errors.ts';
 import { readText } from './files.ts';
 import { dig } from './json.ts';
-import { goListener, lineListener, type LineTable, tabListener } from './yaml-listeners.ts';
+import { readBlockYaml } from './yaml-block.ts';
+import {
+  EMPTY_ITEM,
+  goListener,
+  lineListener,
+  type LineTable,
+  type Listener,
+  refusingEmptyItems,
+  tabListener,
+} from './yaml-listeners.ts';
 import { GO_SCHEMA, TEXT_SCHEMA, WRITE_SCHEMA } from './yaml-scalars.ts';
 
 export const MAX_DEPTH = 500;
@@ -32,6 +41,8 @@ export interface YamlOptions {
 
 /** Every non-empty document in the text. No two places share an object. `source` names the text in errors. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
+  const plain = options.scalarsAsText ? undefined : readBlockYaml(text);
+  if (plain) return [plain];
   const schema = options.scalarsAsText ? TEXT_SCHEMA : GO_SCHEMA;
   let hasAnchor = false;
   const documents = load(
@@ -67,7 +78,8 @@ export function readYaml(path: string): unknown {
  */
 export function yamlLocator(text: string): (path: readonly (string | number)[]) => number {
   const table: LineTable = new WeakMap();
-  const documents = load(text, '', () => ({ schema: GO_SCHEMA, listener: lineListener(table) }));
+  const plain = readBlockYaml(text, table);
+  const documents = plain ? [plain] : load(text, '', () => ({ schema: GO_SCHEMA, listener: lineListener(table) }));
   return ([index = 0, ...path]) => {
     let node = dig(documents, index);
     let line =
@@ -94,7 +106,7 @@ export function toYamlStream(documents: readonly unknown[]): string {
 function load(
   text: string,
   source: string,
-  settings: () => LoadOptions,
+  settings: () => { schema: Schema; listener: Listener },
   onDuplicateKey?: (line: number) => void,
 ): unknown[] {
   // Files that were joined keep their byte order marks.
@@ -102,7 +114,14 @@ function load(
   let json = !onDuplicateKey;
   for (let repairs = 0; ; repairs++) {
     try {
-      const options = { ...settings(), json, maxDepth: MAX_DEPTH, maxTotalMergeKeys: 1_000_000 };
+      const { schema, listener } = settings();
+      const options = {
+        schema,
+        listener: refusingEmptyItems(input, listener),
+        json,
+        maxDepth: MAX_DEPTH,
+        maxTotalMergeKeys: 1_000_000,
+      };
       return loadAll(input, null, options).filter((document) => document != null);
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
@@ -120,7 +139,7 @@ function load(
   }
 }
 
-/** Respells, without moving a line, what Go reads and js-yaml refuses. Other text comes back as it is. */
+/** Respells, without moving a line, what Go reads and js-yaml refuses or misreads. Other text comes back as it is. */
 function repair(text: string, { reason, mark }: YAMLException): string {
   if (reason === 'unknown escape sequence' && text.charAt(mark.position) === "'") {
     return text.slice(0, mark.position - 1) + text.slice(mark.position);
@@ -128,7 +147,7 @@ function repair(text: string, { reason, mark }: YAMLException): string {
   if (reason === 'a line break is expected' && text.charAt(mark.position) === '#') {
     return `${text.slice(0, mark.position)} ${text.slice(mark.position)}`;
   }
-  return text;
+  return reason === EMPTY_ITEM ? `${text.slice(0, mark.position)} ~${text.slice(mark.position)}` : text;
 }
 
 /** For JSON from elsewhere, which `JSON.parse` reads to any depth. */

@@ -25,7 +25,8 @@ export function loadPrecompiled(): Program {
   const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
 
   const require = createRequire(filename);
-  const deferred = (id: string) => new Proxy({}, { get: (_, name): unknown => Reflect.get(require(id) as object, name) });
+  const deferred = (id: string) =>
+    new Proxy({}, { get: (_, name): unknown => Reflect.get(require(id) as object, name) });
   const load = (id: string): unknown => (DEFERRED.test(id) ? deferred(id) : require(id));
   const module = { exports: {} as Program };
   const run = script.runInThisContext() as (...variables: unknown[]) => void;
