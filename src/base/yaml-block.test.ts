@@ -49,7 +49,7 @@ test.each([
 
 test('whatever it takes of written and then damaged documents, it reads as js-yaml does', () => {
   const piece = fc.constantFrom(
-    ...[' ', ' ', '  ', '\n', '\n', '\n  ', '\n    ', '\n\n', '\t', '\u00A0', '\u2028', '😀', 'word ', 'word '],
+    ...' | |  |\n|\n|\n  |\n    |\n\n|\t|\u00A0|\u2028|😀|word |word '.split('|'),
     ...String.raw`a k: - -- : # ' '' " \ \n \u0041 | |- > >- {} [] , ? & * ! % ~ 1 on .inf << --- ...`.split(' '),
   );
   const text = fc.array(piece, { maxLength: 9 }).map((pieces) => pieces.join(''));

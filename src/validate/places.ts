@@ -53,12 +53,15 @@ function placer(notes: readonly Note[], sources: readonly Source[]): (note: Note
   }
   const locators = new Map<Source, ReturnType<typeof yamlLocator>>();
   const lines = new Map<Source, string[]>();
+  const secrets = new Map<Source, boolean>();
   const cached = <Value>(cache: Map<Source, Value>, source: Source, make: (text: string) => Value) =>
     cache.get(source) ?? (cache.set(source, make(source.text)).get(source) as Value);
   const textAt = (source: Source, line: number) =>
     cached(lines, source, (text) => text.split(/\r\n?|\n/))[line - 1] ?? '';
   const placeIn = (source: Source, line: number): Place => {
-    const isSecret = dig(source.document, 'kind') === 'Secret' || /^kind: *["']?Secret\b/m.test(source.text);
+    const isSecret =
+      dig(source.document, 'kind') === 'Secret' ||
+      cached(secrets, source, (text) => /^kind: *["']?Secret\b/m.test(text));
     return {
       file: source.file,
       line: line + (source.firstLine ?? 1) - 1,

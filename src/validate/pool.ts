@@ -10,6 +10,8 @@ import type { Settings } from './rule.ts';
 const MAX_THREADS = 4;
 /** Below this many bundles, starting a thread costs more than it saves. */
 const BUNDLES_PER_THREAD = 32;
+/** Shared among the threads. A bundle that is done with before its young generation fills is never copied. */
+const YOUNG_MB = 192;
 /** How many jobs may be done before the oldest one is handed on, which bounds the memory for results. */
 const WINDOW = 128;
 
@@ -22,7 +24,7 @@ export function threadsFor(jobs: readonly Job[]): number {
 export async function* runInThreads(jobs: readonly Job[], settings: Settings, threads: number): AsyncGenerator<Result> {
   const script = join(packageRoot(), 'dist/validate-worker.js');
   // With a limit, V8 collects garbage earlier. The largest bundle that is read still fits.
-  const resourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 1000 };
+  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_MB / threads, maxOldGenerationSizeMb: 1000 };
   const workers = Array.from({ length: threads }, () => new Worker(script, { workerData: settings, resourceLimits }));
   const idle = [...workers];
   const waiting: ((worker: Worker) => void)[] = [];

@@ -1,12 +1,13 @@
 import { messageOf } from '../../base/errors.ts';
 import { dig, formatPath, isRecord, type JsonObject } from '../../base/json.ts';
-import { MAX_DEPTH, nestsTooDeeply, yamlLocator } from '../../base/yaml.ts';
+import { MAX_DEPTH, nestsTooDeeply } from '../../base/yaml.ts';
 import { schemaOf, versionsOf } from '../../bundle/crd.ts';
 import { formatGvk, gvkOf } from '../../bundle/csv.ts';
 import { subdomainProblem } from '../../kube/names.ts';
 import type { SoundSchemas } from '../crd/definition.ts';
 import { admit, type ValuePath, violations } from '../crd/values.ts';
 import { type Context, error, listed, quote, warning } from '../rule.ts';
+import { jsonLocator } from './json-lines.ts';
 
 export const exampleRules = {
   'example/syntax': error(
@@ -48,7 +49,7 @@ export function checkExamples({ bundle, report }: Ctx, sound: SoundSchemas): voi
   }
   let lineOf: ((path: ValuePath) => number) | undefined;
   const say: Say = (rule, message, path) =>
-    report(rule, message, annotations, key, { innerLine: (lineOf ??= locatorFor(text))([0, ...path]) });
+    report(rule, message, annotations, key, { innerLine: (lineOf ??= jsonLocator(text))(path) });
 
   const owned = [...(spec.customresourcedefinitions?.owned ?? []), ...(spec.apiservicedefinitions?.owned ?? [])];
   const ownedApis = new Set(owned.map((entry) => formatGvk(gvkOf(entry))));
@@ -103,14 +104,6 @@ function parseExamples(text: string): JsonObject[] | string {
   const isObjects =
     Array.isArray(value) && value.every((item) => isRecord(item) && typeof item.kind === 'string' && item.kind);
   return isObjects ? (value as JsonObject[]) : 'is not a list of objects that each have a kind';
-}
-
-function locatorFor(text: string): (path: ValuePath) => number {
-  try {
-    return yamlLocator(text);
-  } catch {
-    return () => 0; // A little JSON is not YAML; the annotation's own line will do.
-  }
 }
 
 function nameViolations(example: JsonObject) {
