@@ -24,7 +24,7 @@ const OLM = 'operators.coreos.com/v1alpha1';
 const sh = (script) => ['sh', '-c', script];
 const up = (namespace, ...args) => ['olm', 'up', '--detach', '--timeout', '4m', '-n', namespace, ...args];
 const upgrade = (namespace, ...args) => ['olm', 'upgrade', '--timeout', '4m', '-n', namespace, ...args];
-const down = (namespace, ...args) => mustRun(['olm', 'down', '-n', namespace, ...args]);
+const down = (namespace, ...args) => mustRun(['olm', 'down', '--timeout', '5m', '-n', namespace, ...args]);
 const phase = async (csv) => (await client.find(csv))?.status?.phase;
 
 async function pushBundle(files, name) {

@@ -66,7 +66,7 @@ describe.skipIf(lacksTestcluster() || lacks('the community bundles', archive))('
     ]);
     const { apiVersion, kind, metadata } = csv;
     expect((await client.get({ apiVersion, kind, name: metadata.name, namespace })).status.phase).toBe('Succeeded');
-    await mustRun(['olm', 'down', '-n', namespace]);
+    await mustRun(['olm', 'down', '--timeout', '5m', '-n', namespace]);
     await unchanged();
   });
 });

@@ -103,7 +103,7 @@ describe.skipIf(lacksLiveCluster())('JITServer on real OLM', () => {
     const resources = await Promise.all(others.map((other) => client.create(sample(other))));
     for (const resource of resources.slice(0, watches)) expect(await compilerOptions(resource)).toBe('');
     for (const resource of resources.slice(watches)) expect((await client.get(refOf(resource))).status).toBeUndefined();
-    await mustRun(['olm', 'down', '-n', namespace]);
+    await mustRun(['olm', 'down', '--timeout', '5m', '-n', namespace]);
     await unchanged();
   });
 
