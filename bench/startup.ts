@@ -7,11 +7,14 @@ import { cpuSeconds } from './support/processes.ts';
 const runs = Number(process.argv[2] ?? 30);
 const cli = join(packageRoot(), 'dist/cli.js');
 
+// With this variable set, Node parses those certificates before it runs any script.
+const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+
 function row(title: string, args: string[]): void {
   const cpu = cpuSeconds(process.pid);
   const times = Array.from({ length: runs }, () => {
     const began = performance.now();
-    execFileSync(process.execPath, args, { stdio: 'ignore' });
+    execFileSync(process.execPath, args, { stdio: 'ignore', env });
     return performance.now() - began;
   }).sort((a, b) => a - b);
   const meanCpu = ((cpuSeconds(process.pid) - cpu) * 1000) / runs;

@@ -55,5 +55,6 @@ test.each(STORED_VERSIONS)('an operator goes on where Opwright %s stopped, witho
   await cluster.patch(note, { spec: { text: 'changed' } });
   await Promise.all(resources.map((resource) => cluster.waitFor(resource)));
   expect([(await releaseOf()).revision, (await cluster.get(map)).data]).toEqual([2, { text: 'changed' }]);
+  expect((await cluster.get(web)).status.deleteHooks).toBe(web.status.deleteHooks);
   await operator.stop();
 });
