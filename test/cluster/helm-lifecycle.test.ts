@@ -35,9 +35,15 @@ describe.concurrent('a release follows its resource', () => {
     });
   });
 
-  test('a large integer reaches the templates as an integer', async () => {
-    const shop = await shops.createReady({ note: '{{ .Values.bytes }}', bytes: 25_000_000 });
+  test('a large integer stays an integer, and of a repeated variable the last is applied', async () => {
+    const shop = await shops.createReady({
+      note: '{{ .Values.bytes }}',
+      bytes: 25_000_000,
+      env: [{ name: 'MODE', value: 'closed' }],
+    });
     expect((await shop.get('ConfigMap')).data.note).toBe('25000000');
+    const { env } = (await shop.get('Deployment')).spec.template.spec.containers[0];
+    expect(env.filter(({ name }) => name === 'MODE')).toEqual([{ name: 'MODE', value: 'closed' }]);
   });
 
   test('H2: lookup sees the cluster, so a certificate survives an edit in exactly two revisions', async () => {

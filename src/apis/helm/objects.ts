@@ -5,6 +5,7 @@ import type { Target } from './gate/policy.ts';
 import { swapImages } from './images.ts';
 import type { Job } from './job.ts';
 import { objectsIn } from './records/release.ts';
+import { withoutRepeatedEnv } from './repeated-env.ts';
 
 /** An object of a manifest, with the place where it goes. */
 export interface Placed {
@@ -35,7 +36,7 @@ export function prepareObject(
   namespace: string | undefined,
 ): KubeObject {
   return stamp(
-    swapImages({ ...object, metadata: { ...object.metadata, namespace } }, images),
+    swapImages(withoutRepeatedEnv({ ...object, metadata: { ...object.metadata, namespace } }), images),
     pass.resource,
     runtime.name,
   );
