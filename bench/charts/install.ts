@@ -110,7 +110,9 @@ export async function areValid({ client }: Sandbox, objects: JsonObject[]): Prom
   for (const object of objects.filter(isKubeObject).filter(({ kind }) => isBuiltInKind(kind) && kind !== CRD.kind)) {
     const trial = { ...object, metadata: { ...object.metadata, namespace: 'default' } };
     const refusal = await client.apply(trial, { dryRun: true }).then(() => '', messageOf);
-    if (/is invalid|failed to create typed patch/.test(refusal)) return false;
+    // A pod is forbidden while its ServiceAccount is missing, which is the trial's fault.
+    if (refusal && !refusal.includes('forbidden')) return false;
+    if (object.kind === 'ServiceAccount' && object.metadata.name === 'default') return false;
   }
   return true;
 }

@@ -16,7 +16,7 @@ export function commentsOf(text: string): Map<string, string> {
   let above: { indent: number; text: string }[] = [];
   /** Lines beyond this indentation are within a list or a block of text. */
   let opaque: { indent: number; isText: boolean } | undefined;
-  for (const line of text.split('\n')) {
+  for (const line of text.split(/[\r\n]/)) {
     const indent = line.search(/\S/);
     if (opaque?.isText && indent > opaque.indent) continue;
     const comment = /^\s*#+ ?(.*)/.exec(line)?.[1];

@@ -70,6 +70,7 @@ test("a subchart's values stand under its alias, with its comments and its schem
 test.each([
   { name: 'lines above', text: '# One\n# two.\na: 1', found: { a: 'One two.' } },
   { name: 'a comment beside', text: 'a: "#x" # One\nb: x#y', found: { a: 'One' } },
+  { name: 'bare carriage returns', text: '# One\ra: 1\r', found: { a: 'One' } },
   { name: 'no header', text: '# Licence\n\na: 1', found: {} },
   {
     name: "helm-docs' mark",
