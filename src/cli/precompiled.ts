@@ -11,7 +11,7 @@ import { packageRoot } from '../base/package.ts';
 type Program = typeof import('./program.ts');
 
 /** Slow to load, and seldom called. The script imports only names from them, and looks each up as it calls it. */
-const DEFERRED = /^node:(?:child_process|crypto|fs\/promises|worker_threads|zlib)$/;
+const DEFERRED = /^node:(?:child_process|crypto|fs\/promises|v8|worker_threads|zlib)$/;
 
 export function isPrecompiled(args: readonly string[]): boolean {
   return args[0] === 'validate' || args.every((word) => word.startsWith('-'));

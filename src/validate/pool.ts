@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { packageRoot } from '../base/package.ts';
 import type { Job } from './discover.ts';
@@ -10,8 +11,6 @@ import type { Settings } from './rule.ts';
 const MAX_THREADS = 4;
 /** Below this many bundles, starting a thread costs more than it saves. */
 const BUNDLES_PER_THREAD = 32;
-/** Shared among the threads. A bundle that is done with before its young generation fills is never copied. */
-const YOUNG_MB = 192;
 /** How many jobs may be done before the oldest one is handed on, which bounds the memory for results. */
 const WINDOW = 128;
 
@@ -22,9 +21,12 @@ export function threadsFor(jobs: readonly Job[]): number {
 
 /** Runs jobs on several threads, and gives their results in the jobs' order. */
 export async function* runInThreads(jobs: readonly Job[], settings: Settings, threads: number): AsyncGenerator<Result> {
+  // Each thread compiles the same code for itself, and inlining costs more there than a run this short wins back.
+  // The cores are busy too, so the garbage collector's helpers would mostly wait for each other.
+  setFlagsFromString('--no-turbo-inlining --no-parallel-scavenge');
   const script = join(packageRoot(), 'dist/validate-worker.js');
   // With a limit, V8 collects garbage earlier. The largest bundle that is read still fits.
-  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_MB / threads, maxOldGenerationSizeMb: 1000 };
+  const resourceLimits = { maxYoungGenerationSizeMb: 48, maxOldGenerationSizeMb: 1000 };
   const workers = Array.from({ length: threads }, () => new Worker(script, { workerData: settings, resourceLimits }));
   const idle = [...workers];
   const waiting: ((worker: Worker) => void)[] = [];
