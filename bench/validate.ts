@@ -1,15 +1,21 @@
-// `opwright validate` beside operator-sdk and opm, on the published bundles and catalogs. Needs both, and GNU time.
+// `opwright validate` on the published bundles and catalogs, beside operator-sdk and opm if they are on PATH. Needs GNU time.
 // With an argument N, operator-sdk gets only every Nth bundle, and its time is scaled up.
 import { spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { packageRoot } from '../src/base/package.ts';
-import { communityFolder, operatorSdkVerdicts } from '../test/support/community.ts';
+import { COMMUNITY_ARCHIVE, communityFolder, operatorSdkVerdicts } from '../test/support/community.ts';
+import { onPath } from '../test/support/optional.ts';
 
 interface Cost {
   cpu: number;
   wall: number;
   megabytes: number;
+}
+
+if (!COMMUNITY_ARCHIVE) {
+  console.error('notice: skipping the validation figures, which need the published bundles in ../shared/data');
+  process.exit(0);
 }
 
 const CATALOGS = ['catalogs/v4.16', 'catalogs/v4.19'];
@@ -36,30 +42,35 @@ function measure(command: string[], times = 1): Cost {
 const ours = (paths: string[], times?: number) =>
   measure([process.execPath, join(packageRoot(), 'dist/cli.js'), 'validate', '--output', 'json', ...paths], times);
 
-function row(title: string, own: Cost, peer: Cost, peerName: string): void {
+const peers = (name: string, args: string[], times?: number) =>
+  onPath(name) ? measure([name, ...args], times) : undefined;
+
+function row(title: string, own: Cost, peer: Cost | undefined, peerName: string): void {
   const cell = ({ cpu, wall, megabytes }: Cost) =>
     `${cpu.toFixed(2)} s CPU, ${wall.toFixed(2)} s, ${megabytes.toFixed(0)} MB`;
-  const ratios = [own.cpu / peer.cpu, own.wall / peer.wall].map((ratio) => ratio.toFixed(3));
-  console.log(`| ${title} | ${cell(own)} | ${peerName}: ${cell(peer)} | ${ratios.join(' | ')} |`);
+  const beside = peer
+    ? [`${peerName}: ${cell(peer)}`, (own.cpu / peer.cpu).toFixed(3), (own.wall / peer.wall).toFixed(3)]
+    : [`${peerName} is not on PATH`, '', ''];
+  console.log(`| ${title} | ${cell(own)} | ${beside.join(' | ')} |`);
+}
+
+/** operator-sdk takes one bundle at a time. */
+function sdkOnAll(): Cost {
+  const sample = bundles.filter((_, index) => index % step === 0);
+  const each = 'for path; do operator-sdk bundle validate "$path"; [ $? -le 1 ] || exit 9; done';
+  const cost = measure(['sh', '-c', each, 'sh', ...sample]);
+  const scale = bundles.length / sample.length;
+  return { ...cost, cpu: cost.cpu * scale, wall: cost.wall * scale };
 }
 
 console.log('| Input | Opwright | Beside it | CPU ratio | Time ratio |\n|---|---|---|---|---|');
 
 const all = ours(bundles);
-const sample = bundles.filter((_, index) => index % step === 0);
-const sdk = measure([
-  'sh',
-  '-c',
-  'for path; do operator-sdk bundle validate "$path"; [ $? -le 1 ] || exit 9; done',
-  'sh',
-  ...sample,
-]);
-const scale = bundles.length / sample.length;
 row(
   `All ${bundles.length} bundles`,
   all,
-  { ...sdk, cpu: sdk.cpu * scale, wall: sdk.wall * scale },
-  step > 1 ? `operator-sdk, scaled from ${sample.length}` : 'operator-sdk',
+  onPath('operator-sdk') ? sdkOnAll() : undefined,
+  step > 1 ? `operator-sdk, scaled from 1 in ${step}` : 'operator-sdk',
 );
 
 const sizeOf = (bundle: string) =>
@@ -72,10 +83,10 @@ const median = bySize[bySize.length >> 1]?.path ?? '';
 row(
   'The bundle of median size',
   ours([median], 10),
-  measure(['operator-sdk', 'bundle', 'validate', median], 10),
+  peers('operator-sdk', ['bundle', 'validate', median], 10),
   'operator-sdk',
 );
 
-for (const catalog of CATALOGS) row(catalog, ours([catalog], 2), measure(['opm', 'validate', catalog], 2), 'opm');
+for (const catalog of CATALOGS) row(catalog, ours([catalog], 2), peers('opm', ['validate', catalog], 2), 'opm');
 
 if (step === 1) row('All bundles, ten times', ours(Array.from({ length: 10 }, () => bundles).flat()), all, 'once');
