@@ -77,7 +77,7 @@ export interface Context<Status = unknown> extends WriteContext {
    * Applies and owns objects, as if `render` had returned them. One that is unchanged costs no request.
    * A pass that completes deletes the objects that it did not apply.
    */
-  apply(...objects: KubeObject[]): Promise<void>;
+  apply(...objects: (KubeObject | Stored<object>)[]): Promise<void>;
   /** Sets these fields of the status and keeps the others. `undefined` removes one. */
   setStatus(fields: Partial<Status>): void;
   /** `reason` is one CamelCase word. Setting `Ready` replaces the one that is rolled up from the objects. */

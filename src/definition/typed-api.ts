@@ -3,7 +3,7 @@ import type { KubeObject } from '../kube/objects.ts';
 import type { AccessConfig } from './access.ts';
 import type { Dependency, RequiredCrd } from './bundle.ts';
 import type { Context, ReadContext, Resource, WriteContext } from './context.ts';
-import type { Kind } from './kinds.ts';
+import type { Kind, Stored } from './kinds.ts';
 import type { PermissionScope } from './permissions.ts';
 import type { IgnoredField, ResourceConfig } from './resource.ts';
 import type { InputOf, OutputOf, Schema } from './schema.ts';
@@ -12,7 +12,7 @@ import type { AdmissionContext, ValidatingWebhook, Verdict } from './webhooks.ts
 type Eventually<T> = T | Promise<T>;
 
 /** Entries that are false or absent are skipped, so that `enabled && manifest(…)` works. */
-export type Rendered = readonly (KubeObject | false | null | undefined)[];
+export type Rendered = readonly (KubeObject | Stored<object> | false | null | undefined)[];
 
 /** A resource that is being admitted, and may have no UID or name yet. */
 export interface Candidate<Spec> {
