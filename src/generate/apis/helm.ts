@@ -104,7 +104,7 @@ function crdPermissions(api: HelmApi, { asksAboutApis, crdNames }: ChartNeeds): 
   const reason = "the chart's crds/ folder";
   return [
     ...(asksAboutApis ? [need(['list', 'watch'], 'noticing when an API that the chart asks about arrives')] : []),
-    ...(installsCrds ? [need(['create'], reason), need(['get', 'patch'], reason, crdNames)] : []),
+    ...(installsCrds ? [need(['create'], reason), need(['get', 'list', 'watch', 'patch'], reason, crdNames)] : []),
   ];
 }
 
