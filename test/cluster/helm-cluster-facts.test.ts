@@ -23,6 +23,7 @@ test('H19: crds/ are updated before the templates that need them, and outlive th
   const first = await shopOperator({ files: version({ size: text }, { size: 'small' }) });
   const shop = await first.createReady();
   await first.operator.stop();
+  expect(first.operator.logs.filter((line) => line.includes('forbidden'))).toEqual([]);
 
   const files = version({ size: text, colour: text }, { size: 'small', colour: 'red' });
   const cautious = await shopOperator({ group: first.group, files, api: { crds: 'create' } });
@@ -31,7 +32,8 @@ test('H19: crds/ are updated before the templates that need them, and outlive th
 
   await shopOperator({ group: first.group, files });
   const gadget = { apiVersion: `${gadgets}/v1`, kind: 'Gadget', name: 'shop', namespace: shop.namespace };
-  await cluster.waitFor(gadget, ({ spec }) => spec.colour === 'red');
+  // Not by a watch: one that began under the old schema gets the change with the new field pruned.
+  await eventually(async () => expect((await cluster.get(gadget)).spec.colour).toBe('red'));
   await shop.ready();
   await cluster.delete(shop.ref);
   await eventually(async () => expect(await cluster.get(gadget)).toBeUndefined());
@@ -77,6 +79,9 @@ test('B2: pods use the RELATED_IMAGE variables, and overrideValues beat the spec
   expect((await shop.get('ConfigMap')).data.greeting).toBe('hi,again');
   expect((await shop.get('PersistentVolumeClaim')).spec.resources.requests.storage).toBe('7Gi');
   expect(await shop.events()).toContainEqual(expect.stringMatching(/^OverrideValuesInUse: .*greeting to "hi,again"/));
+
+  // Its CRD is newer than what the server's check of owner references knows of, and still the first try works.
+  expect(shops.operator.logs.filter((line) => line.includes('InstallError'))).toEqual([]);
 
   const own = shopAt(shops.group, { name: 'own', namespace: shop.namespace });
   await own.create({ image: 'example.test/shop:nightly' });

@@ -5,6 +5,7 @@ import { type KubeObject, refOf } from '../../kube/objects.ts';
 import type { Runtime } from '../runtime.ts';
 import { appliedFields, claimFields, compareFields } from './managed-fields.ts';
 import { yieldSharedFields } from './shared-fields.ts';
+import { writeStamped } from './stamp.ts';
 
 export interface ApplyOptions {
   manager: 'helm' | 'opwright';
@@ -22,7 +23,7 @@ export async function applyOwned(
   const { client, owned } = runtime;
   const { manager, ignore, signal } = options;
   const body = live ? yieldSharedFields(wanted, live, manager, ignore) : wanted;
-  const apply = () => client.apply(body, { fieldManager: manager, signal });
+  const apply = () => writeStamped(body, (object) => client.apply(object, { fieldManager: manager, signal }));
   const applied = await apply().catch(async (error: unknown) => {
     // After an edited port number, or a `value` turned `valueFrom`, ours and theirs together are invalid.
     // Once theirs is ours, the apply removes it.

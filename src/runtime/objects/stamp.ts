@@ -1,4 +1,5 @@
 import { isRecord } from '../../base/json.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { OPERATOR_LABEL, OWNER_LABEL } from '../names.ts';
 import type { Managed } from '../pass.ts';
@@ -24,6 +25,21 @@ export function stamp(object: KubeObject, owner: Managed, operator: string): Kub
     ];
   }
   return withoutStringData({ ...object, metadata });
+}
+
+/**
+ * Writes a stamped object. A server that enforces owner references, as OpenShift does, learns of a new CRD only every
+ * 30 s, and until then refuses `blockOwnerDeletion`. That flag only makes a foreground deletion wait, so it is left out.
+ */
+export function writeStamped<T>(object: KubeObject, write: (object: KubeObject) => Promise<T>): Promise<T> {
+  return write(object).catch((error: unknown) => {
+    if (!hasStatus(error, 403) || !/blockOwnerDeletion.*cannot find RESTMapping/.test(error.message)) throw error;
+    const ownerReferences = object.metadata.ownerReferences?.map((owner) => ({
+      ...owner,
+      blockOwnerDeletion: undefined,
+    }));
+    return write({ ...object, metadata: { ...object.metadata, ownerReferences } });
+  });
 }
 
 /** The server turns `stringData` into `data` after it has noted who holds what, so edits of it would go unseen. */

@@ -1,5 +1,5 @@
 import { isKubeObject, type KubeObject } from '../../../kube/objects.ts';
-import { stamp } from '../../../runtime/objects/stamp.ts';
+import { stamp, writeStamped } from '../../../runtime/objects/stamp.ts';
 import type { Job } from '../job.ts';
 import { KIND_LABEL, recordRef } from '../records/history.ts';
 import { decodeSecret } from '../records/protobuf.ts';
@@ -44,9 +44,9 @@ export async function answerForRecords(
     runtime.name,
   );
   const options = { fieldManager: 'helm', signal };
-  const stored = await (method === 'POST'
-    ? runtime.client.create<KubeObject>(record, options)
-    : runtime.client.update(record, options));
+  const stored = await writeStamped(record, (object) =>
+    method === 'POST' ? runtime.client.create<KubeObject>(object, options) : runtime.client.update(object, options),
+  );
   histories.offer(stored);
   return jsonAnswer({ apiVersion: 'v1', kind: 'Secret', metadata: { name: stored.metadata.name } });
 }
