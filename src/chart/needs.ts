@@ -24,6 +24,7 @@ export class Needs {
   readonly #permissions = new Map<string, ChartPermission>();
   readonly #reach = { clusterKinds: new Set<string>(), lookupKinds: new Set<string>(), namespaces: new Set<string>() };
   readonly #doubts = new Map<string, Set<string>>();
+  readonly #warnings = new Set<string>();
   readonly #allow: Partial<Reach> | undefined;
   readonly #named: ReadonlySet<string>;
 
@@ -69,6 +70,10 @@ export class Needs {
     this.#doubts.set(key, new Set([...(this.#doubts.get(key) ?? []), ...values.map(({ name }) => name)]));
   }
 
+  warn(text: string): void {
+    this.#warnings.add(text);
+  }
+
   get permissions(): ChartPermission[] {
     const sorted = [...this.#permissions].sort(([a], [b]) => compareText(a, b)).map(([, permission]) => permission);
     for (const { reasons } of sorted) reasons.sort((a, b) => compareText(a.template + a.why, b.template + b.why));
@@ -92,7 +97,8 @@ export class Needs {
       return `\n  ${start} ${outermost.join(', ') || 'something that only a render shows'}`;
     });
     const advice = 'If you use these values, give them with --values or in samples/, or use permissions.add';
-    return lines.length > 0 ? [`Not every permission can be derived. ${advice}:${lines.sort().join('')}`] : [];
+    const underived = `Not every permission can be derived. ${advice}:${lines.sort().join('')}`;
+    return [...(lines.length > 0 ? [underived] : []), ...[...this.#warnings].sort()];
   }
 }
 

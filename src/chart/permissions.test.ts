@@ -140,6 +140,16 @@ test.each([
     rules: ['pods get', 'roles', 'secrets get fixed'],
   },
   {
+    name: 'a wildcard for a subresource that is named after the release, and for no other',
+    template: role('- { apiGroups: [""], resources: [pods, "services/{{ .Release.Name }}-proxy"], verbs: [get] }'),
+    rules: ['* get', 'pods get', 'roles'],
+  },
+  {
+    name: 'a prefix for a URL that is named after the release',
+    template: role('- { nonResourceURLs: ["/metrics/{{ .Release.Name }}/all"], verbs: [get] }', 'ClusterRole'),
+    rules: ['! /metrics/* get', '! clusterroles'],
+  },
+  {
     name: 'the default rules in the values of a role that is off',
     template: off(role('{{- toYaml .Values.rules | nindent 2 }}')),
     values: 'rules: [{ apiGroups: [""], resources: [nodes], verbs: [get] }]',

@@ -13,8 +13,19 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     const shared = item.fields.has('verbs') ? [] : [...sharer.fields];
     const whole = { ...item, fields: new Map([...shared, ...item.fields]) };
     // Where a condition picks the kind, the URLs belong to the branch that makes a ClusterRole.
-    for (const rule of rulesOf(whole).filter(({ nonResourceURLs }) => !nonResourceURLs || kind === 'ClusterRole'))
-      needs.grant(rule, scope, template, `its ${kind} grants this`);
+    for (const rule of rulesOf(whole).filter(({ nonResourceURLs }) => !nonResourceURLs || kind === 'ClusterRole')) {
+      const field = rule.nonResourceURLs ? 'nonResourceURLs' : 'resources';
+      const fixed = rule[field]?.filter((word) => !namesRelease(word)) ?? [];
+      if (fixed.length > 0) needs.grant({ ...rule, [field]: fixed }, scope, template, `its ${kind} grants this`);
+      for (const word of rule[field]?.filter(namesRelease) ?? []) {
+        const shown = word.replaceAll(PROBE.name, 'RELEASE');
+        // RBAC knows a prefix only in URLs: `services/*` matches nothing.
+        const wildcard = rule.nonResourceURLs ? `${word.slice(0, word.toLowerCase().indexOf(PROBE.name))}*` : '*';
+        const why = `its ${kind} grants ${shown}, which only a wildcard covers for every release`;
+        needs.grant({ ...rule, [field]: [wildcard] }, scope, template, why);
+        needs.warn(`${template}: ${why}. The operator gets ${wildcard} with ${rule.verbs.join(', ')}.`);
+      }
+    }
   }
   const given = [...partsOf(rules)].flatMap(([part, keys]) => {
     if (keys.includes('resourceNames')) return [];
@@ -68,8 +79,12 @@ function wordsOf(texts: Text[]): string[] {
   return [...new Set(words)].sort();
 }
 
+function namesRelease(text: string): boolean {
+  return text.toLowerCase().includes(PROBE.name);
+}
+
 export function dependsOnRelease({ text }: Text): boolean {
-  return text.toLowerCase().includes(PROBE.name) || text.includes(UNKNOWN);
+  return namesRelease(text) || text.includes(UNKNOWN);
 }
 
 /** The roles that the chart defines, by name, and whether each gets rules from others. */
