@@ -38,6 +38,7 @@ const EXPRESSIONS = [
   '{{ semverCompare ">=1.19-0" .Capabilities.KubeVersion.GitVersion }}{{ .Capabilities.APIVersions.Has "policy/v1" }}',
   '{{ (.Values.image | toYaml | fromYaml).repository }}{{ add .Values.count 1 }}{{ kindIs "map" .Values.image }}',
   '{{ .Files.Get "a.txt" | trim }}{{ range $path, $_ := .Files.Glob "*.txt" }} {{ $path }}{{ end }}',
+  '{{ if.Values.off1 }}a{{ else if.Values.count }}{{ range.Values.list }}{{ . }}{{ end }}{{ end }}{{ with.Values.name }}{{ . }}{{ end }}',
   'a {{- /* }} */ -}} b {{- `}}` }}{{ "c" -}}  d',
 ];
 
@@ -88,4 +89,9 @@ test('no run of template words makes it fail', async () => {
     }),
     { seed: 1, numRuns: 200 },
   );
+});
+
+test('a function is called also where a field of its result is taken', async () => {
+  const chart = await chartOf({ 'templates/a.yaml': objectYaml('v1', 'ConfigMap', 'data: { at: "{{ now.Unix }}" }') });
+  expect([...surveyChart(chart, {}).unstable]).toEqual([['templates/a.yaml', ['now']]]);
 });

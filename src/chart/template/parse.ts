@@ -3,7 +3,7 @@
 export type Term =
   | { type: 'literal'; value: unknown }
   | { type: 'function'; name: string }
-  /** `.a.b`, `$x.a` or `(pipeline).a`. */
+  /** `.a.b`, `$x.a`, `now.Year` or `(pipeline).a`. */
   | { type: 'access'; of: string | Pipeline; fields: string[] };
 
 export interface Pipeline {
@@ -25,7 +25,7 @@ export interface ParsedTemplate {
 
 const MAX_DEPTH = 200;
 const TOKEN =
-  /\s*(?:(?<end>(?<=\s)-\}\}|\}\})|\/\*[^]*?\*\/|(?<token>"(?:[^"\\]|\\[^])*"|`[^`]*`|'(?:[^'\\]|\\.)+'|\)(?:\.[\p{L}\d_]+)*|:=|[(|,=]|[^\s()|,=:"`}]+|\S))/uy;
+  /\s*(?:(?<end>(?<=\s)-\}\}|\}\})|\/\*[^]*?\*\/|(?<token>"(?:[^"\\]|\\[^])*"|`[^`]*`|'(?:[^'\\]|\\.)+'|\)(?:\.[\p{L}\d_]+)*|:=|(?:if|with|range)(?=\.)|[(|,=]|[^\s()|,=:"`}]+|\S))/uy;
 
 export function parseTemplate(source: string): ParsedTemplate {
   const parts = scan(source);
@@ -119,9 +119,12 @@ function termOf(token: string): Term {
   if (/^["`']/.test(token)) return { type: 'literal', value: unquote(token) };
   if (/^[-+]?\.?\d/.test(token)) return { type: 'literal', value: Number(token) };
   if (CONSTANTS.has(token)) return { type: 'literal', value: CONSTANTS.get(token) };
-  if (!/^[.$]/.test(token)) return { type: 'function', name: token };
-  const [of, ...fields] = token.split('.');
-  return { type: 'access', of: of || '.', fields: fields.filter(Boolean) };
+  const [head = '', ...fields] = token.split('.');
+  if (/^[.$]/.test(token)) return { type: 'access', of: head || '.', fields: fields.filter(Boolean) };
+  const call: Term = { type: 'function', name: head };
+  return fields.length > 0
+    ? { type: 'access', of: { variables: [], assigns: false, commands: [[call]] }, fields }
+    : call;
 }
 
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: '\r' };
