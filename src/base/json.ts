@@ -16,6 +16,11 @@ export function dig(value: unknown, ...path: readonly (string | number)[]): unkn
   return current;
 }
 
+/** The least object that has this value at this path. */
+export function nested(path: readonly string[], value: unknown): JsonObject {
+  return path.reduceRight((inner, key) => ({ [key]: inner }), value) as JsonObject;
+}
+
 /** Such a path for people: `spec.ports[0].port`. */
 export function formatPath(path: readonly (string | number)[]): string {
   return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index > 0 ? `.${step}` : step)).join('');

@@ -104,3 +104,52 @@ test('it tells what OpenShift refuses, with the values that mend it, and what th
     crds: [{ metadata: { name: 'as.a.io' } }],
   });
 });
+
+const USER = 'securityContext: { runAsUser: 100 }';
+test.each([
+  {
+    name: 'nothing of a chart that adapts when it sees OpenShift',
+    spec: `{{ if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}${USER}{{ end }}`,
+    mended: {},
+    says: [],
+  },
+  {
+    name: "the chart's own switch",
+    values: `global: { openshift: false }\nother: { ${USER} }`,
+    spec: `{{ if not .Values.global.openshift }}${USER}{{ end }}`,
+    mended: { global: { openshift: true } },
+    says: ['Set global.openshift to true there, or give'],
+  },
+  {
+    name: 'no value that only looks like the cause',
+    values: `openshift: false\nother: { ${USER} }`,
+    spec: USER,
+    mended: {},
+    says: ['(runAsUser: 100). Give their ServiceAccount'],
+  },
+  {
+    name: 'what the values leave',
+    values: USER,
+    spec: 'securityContext: { privileged: true, runAsUser: {{ toJson .Values.securityContext.runAsUser }} }',
+    mended: { securityContext: { runAsUser: null } },
+    says: ['to null there. That leaves templates/a.yaml (privileged: true), so also give'],
+  },
+])('for OpenShift it tells $name', async ({ values = '', spec, mended, says }) => {
+  const { openshift, warnings } = await analyze({ 'values.yaml': values, 'templates/a.yaml': deploymentYaml(spec) });
+  expect(openshift).toEqual(mended);
+  expect(warnings).toEqual(says.map((text) => expect.stringContaining(text)));
+});
+
+test('templates that vary for the same cause share a warning', async () => {
+  const stamped = pod('a:1', '  annotations: { at: "{{ now }}" }');
+  const { warnings } = await analyze({ 'templates/a.yaml': stamped, 'templates/b.yaml': stamped });
+  expect(warnings).toEqual([expect.stringMatching(/^templates\/a.yaml, templates\/b.yaml render differently/)]);
+});
+
+test("a sample is not blamed alone for the chart's own fault", async () => {
+  const samples = [{ name: 'mine.yaml', values: { a: 1 } }];
+  await expect(analyze({ 'templates/a.yaml': '{{ nope }}' }, { samples })).rejects.toMatchObject({
+    message: expect.stringContaining('mine.yaml, nor with its defaults'),
+    fix: expect.stringContaining('Correct the chart'),
+  });
+});

@@ -1,10 +1,11 @@
-import { type JsonObject, mergeDeep } from '../base/json.ts';
+import { type JsonObject, mergeDeep, nested } from '../base/json.ts';
 import type { CrdSchema } from '../bundle/crd.ts';
-import { checkForOpenShift, unstableWarnings } from './advice.ts';
+import { unstableWarnings } from './advice.ts';
 import { type Chart, chartsWithin, defaultsOf, textOf } from './chart.ts';
 import { type CrdFolder, crdFoldersOf } from './crds.ts';
 import { findImages } from './images.ts';
 import type { ChartPermission, Reach } from './needs.ts';
+import { checkForOpenShift } from './openshift.ts';
 import { outlineOf } from './outline.ts';
 import { deriveNeeds } from './permissions.ts';
 import { withRenderer } from './render.ts';
@@ -45,7 +46,7 @@ export interface ChartAnalysis {
   crdFolders: CrdFolder[];
   /** What the defaults render, or the first sample if the chart needs values. */
   rendered: JsonObject[];
-  /** Values that remove the fixed user and group ids that OpenShift refuses. */
+  /** Values that remove what OpenShift refuses, such as fixed user and group ids. */
   openshift: JsonObject;
   warnings: string[];
 }
@@ -59,10 +60,14 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
   const given = mergeDeep(defaultsOf(chart), values);
   const tests = curated?.trials ?? testValuesOf(chart);
   const survey = surveyChart(chart, given, curated?.open);
-  const renders = await withRenderer(
+  const asked = survey.apiVersions;
+  const { renders, openshift } = await withRenderer(
     chart,
-    (render) =>
-      renderAll(render, { chart, asked: survey.apiVersions, values, samples, tests, strict: Boolean(curated) }),
+    async (render) => {
+      const all = await renderAll(render, { chart, asked, values, samples, tests, strict: Boolean(curated) });
+      const base = { chart, asked, values: all.baseValues, rendered: all.first };
+      return { renders: all, openshift: await checkForOpenShift(render, base) };
+    },
     signal,
   );
   const crdFolders = crdFoldersOf(chart);
@@ -86,7 +91,6 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
     },
   });
   const { images, warnings: imageWarnings } = findImages(renders.wanted, survey.sightings, templatesOf(chart));
-  const openshift = checkForOpenShift(renders.first, given);
   return {
     schema: fitted.schema,
     permissions: needs.permissions,
@@ -96,7 +100,7 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
     crds,
     crdFolders,
     rendered: renders.objects,
-    openshift: mergeDeep(...openshift.fixedIds.map((path) => nested(path, null))),
+    openshift: openshift.values,
     warnings: [
       ...(curated ? renders.refusals : [...spec.warnings, ...(fitted.warning ? [fitted.warning] : [])]),
       ...needs.warnings,
@@ -117,10 +121,6 @@ function placeholderAt(path: string): JsonObject {
     keys.map((key) => key.replaceAll('\\.', '.')),
     '',
   );
-}
-
-function nested(path: string[], value: unknown): JsonObject {
-  return path.reduceRight((inner, key) => ({ [key]: inner }), value) as JsonObject;
 }
 
 function templatesOf(root: Chart): string {

@@ -11,16 +11,31 @@ const KEPT_IN_SPEC = ['group', 'names', 'scope', 'host'];
  * A rendering cut down to what permissions depend on, from the cache if it is there. A chart's test values are most of
  * what Helm has to render, and every command would render them again.
  */
-export async function sketched(key: unknown, render: () => Promise<Rendering>): Promise<Rendering> {
-  let fresh: Rendering | undefined;
+export function sketched(key: unknown, render: () => Promise<Rendering>): Promise<Rendering> {
+  return rememberIf(
+    ['chart sketch', key],
+    render,
+    ({ objects }) =>
+      objects && { objects: objects.map(({ template, object }) => ({ template, object: sketchOf(object) })) },
+  );
+}
+
+/** Caches what `keep` makes of a result. A result of which it makes nothing, and one that cannot be stored, is given whole. */
+export async function rememberIf<T>(
+  key: unknown[],
+  work: () => Promise<T>,
+  keep: (result: T) => T | undefined,
+): Promise<T> {
+  let fresh: { result: T } | undefined;
   try {
-    return await remember(['chart sketch', packageVersion(), key], async () => {
-      fresh = await render();
-      if (!fresh.objects) throw new Error('A failure may be a passing one, and is not kept.');
-      return { objects: fresh.objects.map(({ template, object }) => ({ template, object: sketchOf(object) })) };
+    return await remember([packageVersion(), ...key], async () => {
+      fresh = { result: await work() };
+      const kept = keep(fresh.result);
+      if (kept === undefined) throw new Error('A failure may be a passing one, and is not kept.');
+      return kept;
     });
   } catch (error) {
-    if (fresh) return fresh; // Also where the cache cannot be written.
+    if (fresh) return fresh.result;
     throw error;
   }
 }

@@ -50,10 +50,12 @@ export async function renderAll(render: Render, { chart, asked, values, samples,
   const own = others.slice(0, distinct.length);
   const failed = own.findIndex(({ error }) => error !== undefined);
   if (failed >= 0) {
+    const error = own[failed]?.error;
+    const isGeneral = error === defaults?.error;
     throw new UserError({
       code: 'chart/cannot-render',
-      message: `The chart ${chart.metadata.name} does not render with ${distinct[failed]?.name}: ${own[failed]?.error}.`,
-      fix: 'Correct those values.',
+      message: `The chart ${chart.metadata.name} does not render with ${distinct[failed]?.name}${isGeneral ? ', nor with its defaults' : ''}: ${error}.`,
+      fix: isGeneral ? 'Correct the chart, or add the values that it needs.' : 'Correct those values.',
     });
   }
   if (defaults?.error !== undefined && own.length === 0) {
@@ -65,8 +67,11 @@ export async function renderAll(render: Render, { chart, asked, values, samples,
   }
   const base = defaults?.objects ? defaults : own[0];
   const first = sightingsIn(base);
+  const baseValues = mergeDeep(values, defaults?.objects ? {} : distinct[0]?.values);
   return {
     first,
+    /** The values that `first` was rendered with. */
+    baseValues,
     objects: (base?.objects ?? []).map(({ object }) => object),
     wanted: [...first, ...own.flatMap(sightingsIn)],
     refusals: others
@@ -78,7 +83,7 @@ export async function renderAll(render: Render, { chart, asked, values, samples,
   };
 }
 
-function sightingsIn(rendering: Rendering | undefined): Sighting[] {
+export function sightingsIn(rendering: Rendering | undefined): Sighting[] {
   return (rendering?.objects ?? [])
     .map(({ template, object }) => ({ template, outline: outlineOf(object) }))
     .filter(({ outline }) => !isTestHook(outline));
