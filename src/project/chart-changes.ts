@@ -2,6 +2,7 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { canonicalJson, dig, isRecord, type JsonObject, records } from '../base/json.ts';
 import type { CrdSchema } from '../bundle/crd.ts';
 import { defaultsOf } from '../chart/chart.ts';
+import { RBAC_GROUP } from '../chart/kinds.ts';
 import { PROBE } from '../chart/render.ts';
 import { isDeprecated } from '../chart/schema/released.ts';
 import { choicesOf, describeType, propertyOf, typesOf } from '../chart/schema/shapes.ts';
@@ -63,14 +64,23 @@ function* differencesOf(before: unknown, after: unknown, path: string[] = []): G
 function asChange({ path, before, after }: Difference): Change {
   const subject = path.join('.');
   const isImage = subject.startsWith('RELATED_IMAGE_');
+  const start = startOfDifference(JSON.stringify(before) ?? '', JSON.stringify(after) ?? '');
   const show = (value: unknown) => {
+    if (isImage) return String(value);
     const text = JSON.stringify(value);
-    return isImage ? String(value) : text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN)}…` : text;
+    return `${start > 0 ? '…' : ''}${text.slice(start, start + MAX_SHOWN)}${text.length > start + MAX_SHOWN ? '…' : ''}`;
   };
   if (before === undefined) return { mark: '+', subject, detail: show(after) };
   return after === undefined
     ? { mark: '-', subject }
     : { mark: '~', subject, detail: `${show(before)} → ${show(after)}` };
+}
+
+/** Where to begin showing two texts so that they are seen to differ. */
+function startOfDifference(a: string, b: string): number {
+  let same = 0;
+  while (same < a.length && a[same] === b[same]) same++;
+  return same < MAX_SHOWN ? 0 : same - MAX_SHOWN / 4;
 }
 
 function valueRisks({ path, before, after }: Difference, written: { name: string; values: JsonObject }[]): string[] {
@@ -180,6 +190,18 @@ const IMMUTABLE: Record<string, string[]> = {
   RoleBinding: ['roleRef'],
   ClusterRoleBinding: ['roleRef'],
 };
+/** What the API server fills in or drops there, so that spelling it out changes nothing. */
+const IMPLIED: Record<string, string> = {
+  'StatefulSet.spec.podManagementPolicy': 'OrderedReady',
+  'StatefulSet.spec.volumeClaimTemplates.apiVersion': 'v1',
+  'StatefulSet.spec.volumeClaimTemplates.kind': 'PersistentVolumeClaim',
+  'StatefulSet.spec.volumeClaimTemplates.spec.volumeMode': 'Filesystem',
+  'StatefulSet.spec.volumeClaimTemplates.status.phase': 'Pending',
+  'Service.spec.clusterIP': '',
+  'Secret.type': 'Opaque',
+  'RoleBinding.roleRef.apiGroup': RBAC_GROUP,
+  'ClusterRoleBinding.roleRef.apiGroup': RBAC_GROUP,
+};
 const HOLDS_DATA = /^(?:PersistentVolumeClaim|StatefulSet|CustomResourceDefinition|Namespace)$/;
 
 function objectRisks(before: JsonObject[], after: JsonObject[]): string[] {
@@ -195,7 +217,8 @@ function objectRisks(before: JsonObject[], after: JsonObject[]): string[] {
         return HOLDS_DATA.test(kind)
           ? [`${name} is gone or renamed, so an upgrade deletes it or leaves its data behind.`]
           : [];
-      const read = (from: JsonObject, field: string) => canonicalJson(dig(from, ...field.split('.')));
+      const read = (from: JsonObject, field: string) =>
+        canonicalJson(asStored(dig(from, ...field.split('.')), `${kind}.${field}`));
       return (IMMUTABLE[kind] ?? [])
         .filter((field) => read(object, field) !== read(successor, field))
         .map(
@@ -203,6 +226,16 @@ function objectRisks(before: JsonObject[], after: JsonObject[]): string[] {
             `${field} of ${name} changes, which Kubernetes refuses. Upgrades fail until it is deleted, or \`recreate\` in operator.ts has ${kind}.`,
         );
     });
+}
+
+/** A field without what is empty or implied. */
+function asStored(value: unknown, path: string): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => asStored(item, path)) : undefined;
+  if (!isRecord(value)) return value === null || value === IMPLIED[path] ? undefined : value;
+  const entries = Object.entries(value)
+    .map(([key, inner]) => [key, asStored(inner, `${path}.${key}`)])
+    .filter(([, inner]) => inner !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 function crdRisks(before: JsonObject[], after: JsonObject[]): string[] {
