@@ -38,6 +38,8 @@ export interface ChartAnalysis {
   permissions: ChartPermission[];
   /** All that the chart reaches, whether or not it is allowed. */
   allow: Reach;
+  /** What each template does in other namespaces, as a clause. */
+  crossings: string[];
   /** By variable, such as `RELATED_IMAGE_REDIS`. */
   images: Record<string, string>;
   facts: { readsKubeVersion: boolean; apiVersions: string[]; usesLookup: boolean };
@@ -95,6 +97,7 @@ export async function analyzeChart(chart: Chart, options: AnalysisOptions = {}):
     schema: fitted.schema,
     permissions: needs.permissions,
     allow: needs.reached,
+    crossings: needs.crossings,
     images,
     facts: factsOf(chart, survey),
     crds,

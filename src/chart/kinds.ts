@@ -92,3 +92,8 @@ function guess(group: string, kind: string): KindInfo {
   const resource = group === 'constraints.gatekeeper.sh' ? kind.toLowerCase() : pluralOfKind(kind);
   return { group, kind, resource, namespaced: !CLUSTER_SCOPED.test(kind) && !CLUSTER_SCOPED_GROUPS.includes(group) };
 }
+
+/** As it is spoken: an Ingress, an HTTPRoute, a TLSRoute. */
+export function withArticle(kind: string): string {
+  return `${/^(?:[AEIO]|[FHLMNRSX][A-Z])/.test(kind) ? 'an' : 'a'} ${kind}`;
+}

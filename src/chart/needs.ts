@@ -23,6 +23,7 @@ export interface Reach {
 export class Needs {
   readonly #permissions = new Map<string, ChartPermission>();
   readonly #reach = { clusterKinds: new Set<string>(), lookupKinds: new Set<string>(), namespaces: new Set<string>() };
+  readonly #crossings = new Set<string>();
   readonly #doubts = new Map<string, Set<string>>();
   readonly #warnings = new Set<string>();
   readonly #allow: Partial<Reach> | undefined;
@@ -60,8 +61,18 @@ export class Needs {
       const isMovable = allowed.some((namespace) => namespace === '*' || !this.#named.has(namespace));
       return isMovable || namespaces.some(isAllowed) ? 'cluster' : 'namespace';
     }
+    const isNamed = ['*', ...names].some((name) => kinds.includes(name));
+    // Kubernetes 1.25 removed the kind, so it is granted only to those who ask for it.
+    if (info.kind === 'PodSecurityPolicy' && !isNamed) return undefined;
     this.#reach[how].add(allowanceName(info));
-    return !allow || ['*', ...names].some((name) => kinds.includes(name)) ? 'cluster' : undefined;
+    return !allow || isNamed ? 'cluster' : undefined;
+  }
+
+  /** Notes what a template does in other namespaces, if there are any. */
+  cross(template: string, why: string, { namespaced }: KindInfo, namespaces: string[]): void {
+    if (!namespaced || namespaces.length === 0) return;
+    const where = namespaces.includes('*') ? 'any namespace' : [...new Set(namespaces)].sort().join(', ');
+    this.#crossings.add(`${template} ${why} in ${where}`);
   }
 
   /** Notes that a template takes `what`, such as `objects`, from values or from somewhere unknown. */
@@ -87,6 +98,10 @@ export class Needs {
       lookupKinds: [...lookupKinds].filter((kind) => !clusterKinds.has(kind)).sort(),
       namespaces: namespaces.has('*') ? ['*'] : [...namespaces].sort(),
     };
+  }
+
+  get crossings(): string[] {
+    return [...this.#crossings].sort(compareText);
   }
 
   get warnings(): string[] {

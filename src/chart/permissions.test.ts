@@ -237,6 +237,22 @@ describe('beyond the namespace', () => {
     expect((await derive(foreign)).rules).toEqual(['! tenants.a.io']);
   });
 
+  test('it tells which template reaches into which namespace, also by a lookup', async () => {
+    const files = { 'templates/b.yaml': '{{ $_ := lookup "gateway.networking.k8s.io/v1" "HTTPRoute" "" "" }}' };
+    expect((await derive({ template, files })).needs.crossings).toEqual([
+      'templates/a.yaml makes a Service in kube-system',
+      'templates/b.yaml looks up an HTTPRoute in any namespace',
+    ]);
+  });
+
+  test('a PodSecurityPolicy counts only where it is allowed by name', async () => {
+    const policy = { template: off(objectYaml('policy/v1beta1', 'PodSecurityPolicy')) };
+    const { needs, rules } = await derive(policy);
+    expect([needs.reached.clusterKinds, rules]).toEqual([[], []]);
+    const allow = { clusterKinds: ['PodSecurityPolicy'] };
+    expect((await derive({ ...policy, allow })).rules).toEqual(['! podsecuritypolicies.policy']);
+  });
+
   test('what is not allowed gets no rule', async () => {
     expect((await derive({ template, allow: {} })).rules).toEqual(['pods', 'services']);
   });

@@ -1,5 +1,5 @@
 import { MANAGE } from '../kube/verbs.ts';
-import { isBuiltInKind, KindIndex, type KindInfo, RBAC_GROUP } from './kinds.ts';
+import { isBuiltInKind, KindIndex, type KindInfo, RBAC_GROUP, withArticle } from './kinds.ts';
 import { Needs, type Reach, type Scope } from './needs.ts';
 import { at, hasGap, type Outline, type Sighting, stringsAt, type Text, textsAt, UNKNOWN } from './outline.ts';
 import { PROBE } from './render.ts';
@@ -36,7 +36,9 @@ export function deriveNeeds({ sightings, tested, lookups, crds, allow, describe 
       const scope = needs.reach('clusterKinds', info, elsewhere);
       if (!scope) continue;
       const rule = { apiGroups: [info.group], resources: [info.resource], verbs: MANAGE };
-      needs.grant(rule, scope, template, `makes ${withArticle(info.kind)}`);
+      const why = `makes ${withArticle(info.kind)}`;
+      needs.grant(rule, scope, template, why);
+      needs.cross(template, why, info, elsewhere);
       if (info.group !== RBAC_GROUP) needsOfFields(sighting, info, scope, needs);
       else if (info.kind.endsWith('Binding')) needsOfBinding(sighting, scope, roles, needs);
       else needsOfRole(sighting, info.kind, scope, needs);
@@ -121,10 +123,8 @@ function needsOfLookup({ template, apiVersion, kind, namespace, name }: Lookup, 
   for (const info of kinds) {
     const scope = needs.reach('lookupKinds', info, elsewhere);
     const rule = { apiGroups: [info.group], resources: [info.resource], verbs };
-    if (scope) needs.grant(rule, scope, template, `looks up ${withArticle(info.kind)}`);
+    const why = `looks up ${withArticle(info.kind)}`;
+    if (scope) needs.grant(rule, scope, template, why);
+    needs.cross(template, why, info, elsewhere);
   }
-}
-
-function withArticle(kind: string): string {
-  return `${/^[AEIO]/.test(kind) ? 'an' : 'a'} ${kind}`;
 }

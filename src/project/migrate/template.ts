@@ -59,7 +59,9 @@ export const operatorSdkTemplate: Template = async (request) => {
     listing: withoutEmpty(listing),
   });
   dropInvalidListing(definition, note);
-  const allowances = charts.map(({ api, analysis }) => allowanceField(analysis.allow, api.kind, progress));
+  const allowances = charts.map(({ api, analysis }) =>
+    allowanceField(analysis.allow, api.kind, progress, analysis.crossings),
+  );
   noteWhatIsLeft(old, deployed, request);
 
   return {

@@ -8,6 +8,7 @@ import { findProgram } from '../../base/programs.ts';
 import type { Progress } from '../../base/progress.ts';
 import type { NamedValues } from '../../chart/trials.ts';
 import { parseValues } from '../../chart/chart.ts';
+import { withArticle } from '../../chart/kinds.ts';
 import { localPath, openChart, type SourcedChart } from '../../chart/source.ts';
 import type { Allowance } from '../../definition/helm-api.ts';
 import type { LockedChart } from '../lock.ts';
@@ -71,8 +72,15 @@ export function lockEntry({ source }: SourcedChart, folder: string): LockedChart
   };
 }
 
+const MAX_CROSSINGS = 5;
+
 /** The `allow` field for a chart that reaches beyond its namespace, with what that means, which is also said aloud. */
-export function allowanceField(needed: Allowance, kind: string, progress: Progress): Commented | undefined {
+export function allowanceField(
+  needed: Allowance,
+  kind: string,
+  progress: Progress,
+  crossings: string[] = [],
+): Commented | undefined {
   const { clusterKinds = [], namespaces = [], lookupKinds = [] } = needed;
   const powers = [
     clusterKinds.length > 0 && `create the cluster-wide kinds ${clusterKinds.map(shortKind).join(', ')}`,
@@ -81,8 +89,11 @@ export function allowanceField(needed: Allowance, kind: string, progress: Progre
     lookupKinds.length > 0 && `read the cluster-wide kinds ${lookupKinds.map(shortKind).join(', ')}`,
   ].filter(Boolean);
   if (powers.length === 0) return undefined;
-  const meaning = `Whoever may create a ${kind} can use the operator's rights to do the same, so allow that only to administrators, or take out what you do not use.`;
-  progress.warn(`The chart can ${powers.join(', and ')}. \`allow\` in operator.ts permits that. ${meaning}`);
+  const meaning = `Whoever may create ${withArticle(kind)} can use the operator's rights to do the same, so allow that only to administrators, or take out what you do not use.`;
+  const unlisted = crossings.length - MAX_CROSSINGS;
+  const causes = [...crossings.slice(0, MAX_CROSSINGS), ...(unlisted > 0 ? [`and ${unlisted} more`] : [])];
+  const warning = `The chart can ${powers.join(', and ')}. \`allow\` in operator.ts permits that. ${meaning}`;
+  progress.warn([warning, ...causes].join('\n  '));
   const lists = Object.entries({ clusterKinds, namespaces, lookupKinds }).filter(([, list]) => list.length > 0);
   return new Commented(`The chart reaches beyond its own namespace. ${meaning}`, Object.fromEntries(lists));
 }

@@ -34,7 +34,8 @@ export const helmTemplate: Template = async (request) => {
   const samplePath = `${SAMPLES_FOLDER}/${resource.kind.toLowerCase()}.yaml`;
   if (samples.length > 0) progress.info(`The given values are in ${samplePath}, which is published as the example.`);
 
-  const api = { ...resource, chart: './chart', allow: allowanceField(analysis.allow, resource.kind, progress) };
+  const allow = allowanceField(analysis.allow, resource.kind, progress, analysis.crossings);
+  const api = { ...resource, chart: './chart', allow };
   const definition = { name, repository, listing: listingOf(chart), apis: [new Call('helmApi', api)] };
   return {
     name,

@@ -54,6 +54,7 @@ test('T1: writes the allowance that a chart needs, and says what it means', asyn
   const [{ allow }] = (await readSources(folder)).config.apis;
   expect(allow).toEqual({ clusterKinds: [expect.stringMatching(/^ClusterRole/)], namespaces: ['kube-system'] });
   expect(said.join('\n')).toMatch(/ClusterRole.*kube-system.*Whoever may create a WebShop/);
+  expect(said.join('\n')).toContain('\n  templates/far.yaml makes a ConfigMap in kube-system');
   expect(readFileSync(join(folder, 'operator.ts'), 'utf8')).toMatch(/\/\/ .*Whoever may create a WebShop/);
 });
 
