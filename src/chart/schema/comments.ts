@@ -4,6 +4,8 @@ const EXAMPLE =
   /^(?:\s*(?:- +)?["']?[a-z_][\w./-]*["']?:(?:\s*$|\s+(?:\S+|["'[{].*)\s*(?:#.*)?$)|\s{2,}\S|\s*- +\S+$|\s*[[\]{}],?$)/;
 const NOISE = /^(?:@\w+|[-=#*+_~ ]*$|yaml-language-server|Copyright|SPDX-|yamllint|renovate:|\+docs:)/;
 const MAX_LENGTH = 600;
+/** Comments that also make a README's table are written for HTML. */
+const ENTITIES = new Map(Object.entries({ reg: '®', trade: '™', copy: '©', lt: '<', gt: '>', amp: '&', nbsp: ' ' }));
 
 /**
  * The comments of a values.yaml by the JSON form of the path that they describe: the lines just above a key, or what
@@ -57,6 +59,7 @@ function prose(all: string[]): string {
     .map((line) => line.replace(/^\s*-- +(?:\(\w+\/?\w*\) +)?/, ''))
     .filter((line) => !NOISE.test(line.trim()) && (!EXAMPLE.test(line) || /^\s*ref: http/i.test(line)))
     .join(' ')
+    .replace(/&(\w+);/g, (entity, name: string) => ENTITIES.get(name) ?? entity)
     .replace(/\s+/g, ' ')
     .replace(/\s*\b(?:e\.?g\.?|(?:for )?examples?):? *$/i, '')
     .trim();

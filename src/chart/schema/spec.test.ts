@@ -82,6 +82,7 @@ test.each([
     text: '## @param a.b [object] Two\n## @param a.c Three\n##\na:\n  b: 1\n  c: 1',
     found: { 'a.b': 'Two', 'a.c': 'Three' },
   },
+  { name: "HTML's entities as characters", text: '# Redis&reg; &other;\na: 1', found: { a: 'Redis® &other;' } },
   {
     name: 'no commented-out values',
     text: 'a: {}\n  # cpu: 1\n# One, e.g.\n# - name: x\n#   value: y\nb: []',
