@@ -15,6 +15,16 @@ const contentOf = (folder) =>
       .map((path) => [path, readFileSync(join(folder, path), 'utf8')]),
   );
 
+test('manifests, too, warns of a sample that is left out, and permissions knows a mistyped resource', async () => {
+  const stray = 'apiVersion: other.example.com/v1\nkind: Web\nmetadata: { name: stray }\n';
+  const cwd = scratch({ ...webProject(), 'samples/stray.yaml': stray });
+  expect(await opwright(['manifests'], { cwd })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('left out'),
+  });
+  expect((await opwright(['permissions', 'secrts'], { cwd })).stderr).toContain('Did you mean secrets?');
+});
+
 test('B1: a later run gives the same bytes; an annotation arrives, and a removed manifest leaves', async () => {
   const cwd = scratch({
     ...webProject({ bundle: { manifests: ['extra.yaml'] } }),

@@ -5,6 +5,7 @@ import { installObjects } from '../../generate/install.ts';
 import { installerChartFiles } from '../../generate/installer-chart.ts';
 import { stamped } from '../../generate/stamp.ts';
 import { dnsLabelProblem } from '../../kube/names.ts';
+import { adviceOn } from '../../project/advice.ts';
 import { writeGenerated } from '../../project/generated.ts';
 import { loadProject } from '../../project/load.ts';
 import { printChanges } from '../changes.ts';
@@ -59,6 +60,7 @@ async function writeManifests(flags: ManifestsFlags): Promise<void> {
   }
   const project = await loadProject('.', { progress: terminal });
   warnOfMissingRepository(project.config, image);
+  for (const advice of adviceOn(project)) terminal.warn(advice);
   const stream = () => toYamlStream(installObjects(project, { ...place, watch, image }));
   if (out) {
     const files = format === 'helm' ? installerChartFiles(project, { image }) : stamped([['install.yaml', stream()]]);

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { UserError } from '../../base/errors.ts';
 import { compareText } from '../../base/json.ts';
+import { closest } from '../../base/suggest.ts';
 import type { PermissionScope } from '../../definition/permissions.ts';
 import type { Permission } from '../../generate/model.ts';
 import { permissionsOf } from '../../generate/permissions.ts';
@@ -23,12 +24,15 @@ export function define(command: Command): void {
     .addOption(new Option('-o, --output <format>', 'how to print them').choices(['text', 'json']).default('text'))
     .action(async (resource: string | undefined, { output }: { output: string }) => {
       const project = await loadProject('.', { progress: terminal });
-      const permissions = permissionsOf(project).flatMap((permission) => narrowed(permission, resource));
+      const all = permissionsOf(project);
+      const permissions = all.flatMap((permission) => narrowed(permission, resource));
       if (permissions.length === 0) {
+        const known = all.flatMap(({ rule }) => rule.resources ?? []);
+        const meant = closest(resource ?? '', known);
         throw new UserError({
           code: 'permissions/none',
           message: `The operator has no permission on ${resource}.`,
-          fix: 'To give it one, use permissions.add in operator.ts.',
+          fix: `${meant ? `Did you mean ${meant}? ` : ''}To give it one, use permissions.add in operator.ts.`,
         });
       }
       if (output === 'json') console.log(JSON.stringify({ permissions }, null, 2));
