@@ -10,8 +10,10 @@ const CSV = 'manifests/shop.clusterserviceversion.yaml';
 
 test('a release writes all three ways of delivery, after a dry run that writes nothing', async () => {
   const shop = shopProject();
+  writeFiles(shop.folder, { 'samples/stray.yaml': '{apiVersion: typo.example/v1, kind: Shop, metadata: {name: a}}' });
   const before = textsIn(shop.folder);
   const rehearsal = await opwright(['release', '--dry-run'], { cwd: shop.folder });
+  expect(rehearsal.stderr).toContain('typo.example/v1 is of none of the APIs');
   expect(rehearsal).toMatchObject({ code: 0, stdout: expect.stringContaining('Would write releases/1.0.0/') });
   expect(textsIn(shop.folder)).toEqual(before);
 

@@ -9,6 +9,7 @@ import type { RegistryClient } from '../../oci/registry.ts';
 import { validateCatalog } from '../../validate/catalog.ts';
 import type { Result } from '../../validate/findings.ts';
 import type { Settings } from '../../validate/rule.ts';
+import { adviceOn } from '../advice.ts';
 import { underFolder } from '../image-base.ts';
 import { buildCatalogImage } from '../image-olm.ts';
 import { resolveProject } from '../load.ts';
@@ -75,7 +76,9 @@ export async function planRelease(sources: ProjectSources, options: ReleaseOptio
 
   let current: PlannedVersion | undefined;
   if (!catalogOnly) {
-    current = await planVersion(await resolveProject(sources, options), frozen, offered, { ...options, repository });
+    const project = await resolveProject(sources, options);
+    for (const advice of adviceOn(project)) options.progress?.warn(advice);
+    current = await planVersion(project, frozen, offered, { ...options, repository });
   } else if (options.channels) {
     const release = promote(config, requireRelease(earlier.releases, version), options.channels, offered);
     current = { release, uploads: [] };
