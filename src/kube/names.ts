@@ -37,3 +37,8 @@ export function qualifiedNameProblem(text: string): string | undefined {
   const inPrefix = prefix === undefined ? undefined : subdomainProblem(prefix);
   return inPrefix ? `has a domain that ${inPrefix}` : labelValueProblem(name);
 }
+
+/** A resource of an RBAC rule as kubectl writes it, such as `deployments.apps/scale`. */
+export function resourceInGroup(resource: string, group: string): string {
+  return group ? resource.replace(/\/|$/, (end) => `.${group}${end}`) : resource;
+}

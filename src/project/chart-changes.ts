@@ -7,6 +7,7 @@ import { PROBE } from '../chart/render.ts';
 import { isDeprecated } from '../chart/schema/released.ts';
 import { choicesOf, describeType, propertyOf, typesOf } from '../chart/schema/shapes.ts';
 import { mergeRules } from '../generate/rules.ts';
+import { resourceInGroup } from '../kube/names.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { analysisInputs, type ApiChart } from './api-charts.ts';
 
@@ -172,9 +173,7 @@ export function targetsOf({
   nonResourceURLs = [],
 }: PolicyRule): string[] {
   const names = resourceNames?.length ? ` named ${resourceNames.join(', ')}` : '';
-  const named = apiGroups.flatMap((group) =>
-    resources.map((resource) => resource.replace(/\/|$/, (end) => `${group && `.${group}`}${end}`) + names),
-  );
+  const named = apiGroups.flatMap((group) => resources.map((resource) => resourceInGroup(resource, group) + names));
   return [...named, ...nonResourceURLs];
 }
 

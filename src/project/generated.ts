@@ -66,7 +66,7 @@ function refuseForeign(folder: string, changes: readonly FileChange[]): void {
   throw new UserError({
     code: 'generate/foreign-files',
     message: `${folder} holds files that Opwright did not generate: ${listed}. Nothing was written.`,
-    fix: 'Move them away, or choose another folder with --out. To ship an object, name its file in bundle.manifests in operator.ts.',
+    fix: 'Move them away. To ship an object, name its file in bundle.manifests in operator.ts.',
   });
 }
 

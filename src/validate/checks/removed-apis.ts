@@ -17,7 +17,10 @@ export const removalRules = {
     'Name the current version of the API.',
     { errorWith: 'deprecated-apis' },
   ),
-  'removed-api/permission': warning('A rule for PodSecurityPolicies, which are gone since 1.25.', 'Remove the rule.'),
+  'removed-api/permission': warning(
+    'A rule for PodSecurityPolicies, which are gone since 1.25.',
+    'Remove the rule, unless the operator makes a role that grants it.',
+  ),
 };
 
 /** The minor version of Kubernetes that first lacks these kinds. */

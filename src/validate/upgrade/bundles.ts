@@ -6,6 +6,7 @@ import { deploymentsOf, supportedModes } from '../../bundle/csv.ts';
 import { compareVersions } from '../../bundle/versions.ts';
 import { edgesOf } from '../../catalog/graph.ts';
 import { declaredEntry } from '../../catalog/render.ts';
+import { resourceInGroup } from '../../kube/names.ts';
 import { formatSelector } from '../../kube/selectors.ts';
 import { allows, grantsOf } from '../checks/rbac.ts';
 import { type Context, error, listed, quote, type Report, warning } from '../rule.ts';
@@ -186,7 +187,7 @@ function gainsOf(rule: PolicyRule, earlier: readonly PolicyRule[]): string[] {
   return [
     ...apiGroups.flatMap((group) =>
       resources.flatMap((resource) =>
-        gain(group ? `${resource}.${group}` : resource, (old, verb) => allows(old, verb, group, resource)),
+        gain(resourceInGroup(resource, group), (old, verb) => allows(old, verb, group, resource)),
       ),
     ),
     ...nonResourceURLs.flatMap((url) =>
