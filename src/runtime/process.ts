@@ -9,6 +9,7 @@ import { serveEndpoints } from './endpoints.ts';
 import { Election } from './leader.ts';
 import { parseOptions } from './options.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
+import { surviveStrayErrors } from './stray-errors.ts';
 import { reportUpgradeable } from './upgradeable.ts';
 
 export interface Operator {
@@ -58,7 +59,7 @@ export async function runProcess(operator: Operator): Promise<never> {
 
 async function operate(operator: Operator, runtime: Runtime): Promise<void> {
   const { log, metrics } = runtime;
-  process.on('unhandledRejection', (error) => log.error(`a promise was rejected and not awaited: ${messageOf(error)}`));
+  surviveStrayErrors(log);
   metrics.buildInfo.set({ commit: '', version: operator.version }, 1);
   const hasWebhooks = await operator.serveWebhooks(runtime);
   await serveEndpoints(runtime);

@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/errors.ts';
+import { messageOf, UserError } from '../../base/errors.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { Failure, Waiting } from '../../runtime/failure.ts';
 import type { Idle } from '../../runtime/queue.ts';
@@ -45,7 +45,11 @@ export async function callHandler<T>(
   }
 }
 
-const OVER = new Error('The handler has returned, and its context may no longer be used. Await each call.');
+const OVER = new UserError({
+  code: 'handler/returned',
+  message: 'The handler has returned, and its context may no longer be used.',
+  fix: 'Await each call of the context before the handler returns. For later work, use context.requeueAfter.',
+});
 
 function explain({ redactor, log, signal }: Scope, name: string, error: unknown): Error {
   const message = redactor.redact(messageOf(error));
