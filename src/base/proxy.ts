@@ -44,3 +44,7 @@ export async function agentFor(url: URL, proxy = proxyFor(url)): Promise<HttpAge
   if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
   return url.protocol === 'https:' ? new HttpsAgent(options) : new HttpAgent(options);
 }
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(?:(?:.*\.)?localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
+}

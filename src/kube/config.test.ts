@@ -14,6 +14,9 @@ function load(files, options = {}) {
 }
 
 const at = (port) => ({ server: `https://127.0.0.1:${port}` });
+const jwt = (exp) => `e30.${Buffer.from(JSON.stringify({ exp })).toString('base64url')}.x`;
+const oidc = (token) => ({ 'auth-provider': { name: 'oidc', config: { 'id-token': token } } });
+const shell = (script, more = {}) => ({ exec: { command: 'sh', args: ['-c', script], ...more } });
 
 test('the first file to name a thing wins, and each path starts at its own file', async () => {
   const config = load({
@@ -37,6 +40,12 @@ test('flags choose the context and the namespace', () => {
 test.each([
   { user: { username: 'a', password: 'b' }, headers: { Authorization: 'Basic YTpi' } },
   { user: { as: 'dev', 'as-groups': ['x'] }, headers: { 'Impersonate-User': 'dev', 'Impersonate-Group': ['x'] } },
+  {
+    user: { as: 'dev', 'as-uid': '7', 'as-user-extra': { 'example.com/scopes': ['view'] } },
+    headers: { 'Impersonate-User': 'dev', 'Impersonate-Uid': '7', 'Impersonate-Extra-example.com%2Fscopes': ['view'] },
+  },
+  { user: { token: 'own', exec: { command: 'false' } }, headers: { Authorization: 'Bearer own' } },
+  { user: oidc(jwt(4e9)), headers: { Authorization: `Bearer ${jwt(4e9)}` } },
 ])('$user sends $headers', async ({ user, headers }) => {
   expect((await load({ config: kubeconfig(at(1), user) }).credentials(false)).headers).toEqual(headers);
 });
@@ -78,4 +87,43 @@ test("in a pod it uses the service account's files", async () => {
     tls: { ca: 'authority' },
   });
   expect((await config.credentials(false)).headers).toEqual({ Authorization: 'Bearer secret' });
+});
+
+test('a token does not cross a network in the clear', async () => {
+  const { credentials } = load({ config: kubeconfig({ server: 'http://cluster.invalid' }, { token: 'secret' }) });
+  expect(await credentials(false)).toEqual({ headers: {} });
+});
+
+test.each([
+  { user: oidc(jwt(1)), message: /has expired/, fix: /kubectl version/ },
+  { user: { 'auth-provider': { name: 'gcp' } }, message: /"gcp" is not supported/, fix: /exec plugin/ },
+  { user: { exec: { command: 'no-such-plugin', installHint: 'Ask IT.' } }, message: /ENOENT/, fix: /^Ask IT/ },
+  { user: shell('echo {}'), message: /neither a token nor/, fix: /^Log in/ },
+  { user: shell('read answer || exit 3'), message: /sh ended with code 3/, fix: /^Log in/ },
+])('a plugin that fails says $message', async ({ user, message, fix }) => {
+  await expect(load({ config: kubeconfig(at(1), user) }).credentials(false)).rejects.toMatchObject({
+    message: expect.stringMatching(message),
+    fix: expect.stringMatching(fix),
+  });
+});
+
+test('a token without an expiry is kept until it is refused, and refusals share one run of the plugin', async () => {
+  const { credentials } = load({ config: kubeconfig(at(1), shell(`printf '{"status":{"token":"%s"}}' $$`)) });
+  const first = await credentials(false);
+  expect(await credentials(false)).toEqual(first);
+  const [second, third] = await Promise.all([credentials(true), credentials(true)]);
+  expect(second).not.toEqual(first);
+  expect(third).toEqual(second);
+});
+
+test('a plugin that asks for it is told about the cluster', async () => {
+  const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'shop' } }];
+  const script = `printf '{"status":{"token":"%s"}}' "$(printf %s "$KUBERNETES_EXEC_INFO" | base64 | tr -d '\\n')"`;
+  const cluster = { ...at(1), 'certificate-authority-data': 'eA==' };
+  const config = kubeconfig({ ...cluster, extensions }, shell(script, { provideClusterInfo: true }));
+  const { headers } = await load({ config }).credentials(false);
+  expect(JSON.parse(atob(headers.Authorization.slice('Bearer '.length))).spec).toEqual({
+    interactive: false,
+    cluster: { ...cluster, config: { audience: 'shop' } },
+  });
 });

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { UserError } from '../base/errors.ts';
 import { readText } from '../base/files.ts';
-import { type CredentialSource, credentialsOf, pemField } from './credentials.ts';
-import { type Context, isHttpUrl, kubeconfigFiles, readContext, textField } from './kubeconfig.ts';
+import { type CredentialSource, credentialsOf } from './credentials.ts';
+import { type Context, isHttpUrl, kubeconfigFiles, pemField, readContext, textField } from './kubeconfig.ts';
 
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -32,8 +32,8 @@ export function loadClusterConfig(
   serviceAccount = SERVICE_ACCOUNT,
 ): ClusterConfig {
   const files = kubeconfigFiles(options.kubeconfig, env);
-  const { name, namespace, server, cluster, user } =
-    files.length > 0 ? readContext(files, options.context) : podContext(env, serviceAccount);
+  const context = files.length > 0 ? readContext(files, options.context) : podContext(env, serviceAccount);
+  const { name, namespace, server, cluster } = context;
   const proxy = textField(cluster, 'proxy-url');
   if (proxy && !isHttpUrl(proxy)) {
     throw new UserError({
@@ -52,7 +52,7 @@ export function loadClusterConfig(
       rejectUnauthorized: cluster.fields['insecure-skip-tls-verify'] !== true,
     },
     proxy,
-    credentials: credentialsOf(user),
+    credentials: credentialsOf(context),
   };
 }
 

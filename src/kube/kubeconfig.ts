@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { UserError } from '../base/errors.ts';
+import { readText } from '../base/files.ts';
 import { dig, isRecord, type JsonObject, records } from '../base/json.ts';
 import { readYaml } from '../base/yaml.ts';
 
@@ -90,4 +91,11 @@ export function textField(entry: Entry | undefined, name: string): string | unde
 export function pathField(entry: Entry | undefined, name: string): string | undefined {
   const path = textField(entry, name);
   return entry && path && resolve(entry.folder, path);
+}
+
+/** The PEM in `NAME-data`, or in the file that `NAME` points to. */
+export function pemField(entry: Entry | undefined, name: string): string | undefined {
+  const inline = textField(entry, `${name}-data`);
+  const path = pathField(entry, name);
+  return inline ? Buffer.from(inline, 'base64').toString() : path && readText(path);
 }
