@@ -84,8 +84,8 @@ test('a token that stays wrong is tried twice', async () => {
 });
 
 test.each([
-  { method: 'PATCH', status: 429, headers: { 'retry-after': '0' }, attempts: 6 },
-  { method: 'POST', status: 503, headers: { 'retry-after': '0' }, attempts: 6 },
+  { method: 'PATCH', status: 429, headers: { 'retry-after': '0' }, attempts: 11 },
+  { method: 'POST', status: 503, headers: { 'retry-after': '0' }, attempts: 11 },
   { method: 'POST', status: 429, headers: {}, attempts: 1 },
   { method: 'GET', status: 500, headers: {}, attempts: 1 },
 ])(
@@ -126,6 +126,28 @@ test.each([
     name: 'UserError',
     message: expect.stringMatching(message),
   });
+});
+
+test.each([
+  { method: 'GET', resets: 1, outcome: 'answered' },
+  { method: 'GET', resets: 3, outcome: 'cluster/unreachable' },
+  { method: 'PATCH', resets: 1, outcome: 'cluster/unreachable' },
+])('$method on $resets new connections that are reset is $outcome', async ({ method, resets, outcome }) => {
+  let count = 0;
+  const { client } = await fakeApi(({ socket }, response) =>
+    ++count <= resets ? socket.destroy() : response.end('"answered"'),
+  );
+  expect(await client.request(method, '/x').catch(({ code }) => code)).toBe(outcome);
+});
+
+test('a list that expires between its pages is read again as a whole', async () => {
+  const { client } = await fakeApi(({ query }, response) => {
+    const whole = query.get('limit') === '0';
+    const items = (whole ? ['a', 'b'] : ['gone']).map((name) => ({ metadata: { name } }));
+    if (query.has('continue')) response.writeHead(410).end();
+    else response.end(JSON.stringify({ items, metadata: { continue: whole ? '' : 'more' } }));
+  });
+  expect((await client.list(WIDGET)).map(({ metadata }) => metadata.name)).toEqual(['a', 'b']);
 });
 
 test('a delete carries its options', async () => {

@@ -4,7 +4,7 @@ import { UserError } from '../base/errors.ts';
 import { jsonAsYaml } from '../base/json.ts';
 import { type ClusterConfig, type ClusterOptions, loadClusterConfig } from './config.ts';
 import { apiPath, Discovery } from './discovery.ts';
-import { ApiError, ignoring } from './errors.ts';
+import { ApiError, hasStatus, ignoring } from './errors.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from './objects.ts';
 import { readBody, Transport, unreachable } from './transport.ts';
 
@@ -26,6 +26,8 @@ export interface ListOptions {
   fieldSelector?: string;
   /** Leaves out all but `metadata`, on the server. */
   metadataOnly?: boolean;
+  /** 0 asks for all in one answer. */
+  pageSize?: number;
   signal?: AbortSignal;
 }
 
@@ -155,18 +157,24 @@ export class KubeClient {
 
   async list<T = KubeObject>(kind: KindRef, options: ListOptions = {}): Promise<T[]> {
     const all: T[] = [];
-    for await (const { items } of this.pages<T>(kind, options)) all.push(...items);
-    return all;
+    try {
+      for await (const { items } of this.pages<T>(kind, options)) all.push(...items);
+      return all;
+    } catch (error) {
+      // The history was compacted between two pages. A single answer cannot be overtaken so.
+      if (hasStatus(error, 410) && options.pageSize !== 0) return this.list(kind, { ...options, pageSize: 0 });
+      throw error;
+    }
   }
 
   /** A list, a page at a time, so that a caller can keep less than the whole. */
   async *pages<T = KubeObject>(kind: KindRef, options: ListOptions = {}): AsyncGenerator<Page<T>> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, signal } = options;
+    const { namespace, labelSelector, fieldSelector, metadataOnly, pageSize = PAGE_SIZE, signal } = options;
     const path = await this.collectionPath(kind, namespace);
     const accept = metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined;
     let next: string | undefined;
     do {
-      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+      const query = { labelSelector, fieldSelector, limit: pageSize, continue: next };
       const page = await this.request<{ items: T[] | null; metadata: ListMeta }>('GET', path, {
         query,
         accept,

@@ -26,7 +26,10 @@ export interface WireRequest {
 
 /** Just above the API server's own limit for a request. */
 const DEFAULT_SILENCE_MS = 65_000;
-const MAX_ATTEMPTS = 6;
+/** As many as client-go makes, on which the API server's throttling counts. */
+const MAX_ATTEMPTS = 11;
+/** A server that resets this many new connections is taken to be away. */
+const MAX_RESETS = 3;
 
 /** Sends requests to one API server with current credentials, and waits out its throttling. */
 export class Transport {
@@ -46,7 +49,7 @@ export class Transport {
   async send(request: WireRequest): Promise<IncomingMessage> {
     let refused = false;
     for (let attempt = 1; ; attempt++) {
-      const response = await this.#attempt(request, await this.#config.credentials(refused), attempt < MAX_ATTEMPTS);
+      const response = await this.#attempt(request, await this.#config.credentials(refused), attempt);
       if (!response) continue;
       const status = response.statusCode ?? 0;
       const retryAfter = Number(response.headers['retry-after']);
@@ -64,11 +67,11 @@ export class Transport {
     (await this.#agent)?.destroy();
   }
 
-  /** Resolves with nothing if the server had closed the idle connection that was used, so that another is tried. */
+  /** Resolves with nothing if the connection was dropped and the request can safely go on another. */
   async #attempt(
     request: WireRequest,
     credentials: Credentials,
-    mayRetry: boolean,
+    attempt: number,
   ): Promise<IncomingMessage | undefined> {
     const { server, tls, proxy } = this.#config;
     const { method, path, body, signal, silenceMs = DEFAULT_SILENCE_MS } = request;
@@ -104,8 +107,10 @@ export class Transport {
         if (answer) return;
         if (signal?.aborted) return reject(signal.reason);
         this.onResponse(method, '<error>');
-        const stale = outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(codeOf(cause) ?? '');
-        if (stale && mayRetry && method !== 'POST') resolve(undefined);
+        const dropped = ['ECONNRESET', 'EPIPE'].includes(codeOf(cause) ?? '');
+        if (dropped && outgoing.reusedSocket && method !== 'POST' && attempt < MAX_ATTEMPTS) resolve(undefined);
+        // A load balancer may still send new connections to a server that is shutting down.
+        else if (dropped && method === 'GET' && attempt < MAX_RESETS) resolve(sleep(500, signal).then(() => undefined));
         else reject(unreachable(server, cause));
       });
       if ('proxy' in agent) boundTunnel(outgoing, silenceMs || DEFAULT_SILENCE_MS, signal);
