@@ -1,4 +1,4 @@
-import { dig } from '../base/json.ts';
+import { dig, records } from '../base/json.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import {
   DEPLOYMENT,
@@ -77,8 +77,13 @@ function versionOf(packageServer: KubeObject | undefined): string | undefined {
   return typeof version === 'string' ? version.replace(/^v/, '') : undefined;
 }
 
-/** The catalog controller takes it as `--namespace`, in any of Go's spellings of a flag. */
+/** The catalog controller takes it from a variable, else as `--namespace` in any of Go's spellings of a flag. */
 function catalogNamespace(deployment: KubeObject | undefined): string | undefined {
-  const args = dig(mainContainer(deployment), 'args');
-  return Array.isArray(args) ? /(?:^| )--?(?:namespace|n)[ =]([a-z0-9-]+)/.exec(args.join(' '))?.[1] : undefined;
+  const container = mainContainer(deployment);
+  const variable = records(dig(container, 'env')).findLast(({ name }) => name === 'GLOBAL_CATALOG_NAMESPACE')?.value;
+  if (typeof variable === 'string' && variable) return variable;
+  const words = ['command', 'args'].flatMap((field) => dig(container, field) ?? []);
+  return /(?:^| )--?(?:namespace|n)[ =]([a-z0-9-]+)/.exec(
+    words.filter((word) => typeof word === 'string').join(' '),
+  )?.[1];
 }

@@ -124,7 +124,7 @@ async function lookThroughOutage<T>({ signal }: Session, look: () => Promise<T>)
     } catch (error) {
       const passing =
         error instanceof ApiError
-          ? error.status >= 500 || error.status === 409
+          ? error.status >= 500 || [409, 429].includes(error.status)
           : error instanceof UserError && error.code === 'cluster/unreachable';
       if (!passing || Date.now() - started > OUTAGE_PATIENCE_MS) throw error;
     }

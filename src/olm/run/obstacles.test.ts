@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { CSV, SUBSCRIPTION } from '../kinds.ts';
+import { CSV, OPERATOR_GROUP, SUBSCRIPTION } from '../kinds.ts';
 import { csvObstacle } from './operator.ts';
 import { subscriptionObstacle } from './plan.ts';
+import { readGroups } from './preflight.ts';
 
 const metadata = { name: 'shop', namespace: 'here' };
 
@@ -21,6 +22,7 @@ test.each([
   ['ResolutionFailed', 'ErrorPreventedResolution', 'error using catalogsource olm/hub', '--no-global-catalogs'],
   ['ResolutionFailed', 'ErrorPreventedResolution', 'error using catalogsource here/opwright-shop', 'catalog pod'],
   ['BundleUnpackFailed', 'BackoffLimitExceeded', 'Job has reached the specified backoff limit', 'opwright validate'],
+  ['BundleUnpackFailed', 'EnsureInstallPlanFailed', 'error ensuring InstallPlan: exceeded quota', 'quotas'],
 ])('O1: a Subscription with %s (%s: %s) will not pass, and the fix says "%s"', (type, reason, message, fix) => {
   const status = { conditions: [{ type, status: 'True', reason, message }] };
   expect(subscriptionObstacle({ ...SUBSCRIPTION, metadata, status }, 'opwright-shop')).toMatchObject({
@@ -28,6 +30,19 @@ test.each([
     fix: expect.stringContaining(fix),
     patienceMs: expect.any(Number),
   });
+});
+
+test('a plan that a busy server did not store is waited for', () => {
+  const message = 'error ensuring InstallPlan: etcdserver: request timed out';
+  const status = {
+    conditions: [{ type: 'BundleUnpackFailed', status: 'True', reason: 'EnsureInstallPlanFailed', message }],
+  };
+  expect(subscriptionObstacle({ ...SUBSCRIPTION, metadata, status }, 'opwright-shop').patienceMs).toBeUndefined();
+});
+
+test('an OperatorGroup that lists the empty namespace is refused, since OLM ignores it', async () => {
+  const client = { list: async () => [{ ...OPERATOR_GROUP, metadata, spec: { targetNamespaces: [''] } }] };
+  await expect(readGroups(client, 'here')).rejects.toThrow('lists "" in spec.targetNamespaces');
 });
 
 const requirementStatus = [

@@ -22,6 +22,8 @@ const FIXES: Record<string, string> = {
   OwnerConflict: 'Remove the other operator that owns this API.',
   UnsupportedOperatorGroup: 'Choose an --install-mode that it supports.',
   InvalidWebhookDescription: 'Correct the webhook; `opwright validate` tells how.',
+  OperatorConditionNotUpgradeable:
+    "The running version holds the upgrade back. Let its resources settle, or set Upgradeable in its OperatorCondition's spec.overrides.",
   RequirementsNotMet: 'Install what it lacks, or add a bundle that provides it with --dependency.',
 };
 

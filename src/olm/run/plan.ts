@@ -16,7 +16,7 @@ interface Step {
 }
 
 /** A step that failed for one of these may well work on OLM's next try. */
-const SERVER_TROUBLE = /Timeout|deadline exceeded|connection refused|object has been modified/;
+const SERVER_TROUBLE = /Timeout|timed out|leader changed|deadline exceeded|connection refused|object has been modified/;
 
 const UNPACK_ADVICE = {
   pull: "The cluster's nodes must be able to pull the bundle image; name a secret for it with --pull-secret-name.",
@@ -93,6 +93,11 @@ export function subscriptionObstacle(subscription: KubeObject, ownCatalog: strin
     return condition?.status === 'True' ? condition : undefined;
   };
   const unpack = raised('BundleUnpackFailed');
+  // OLM also reports here that it could not store the plan, which it keeps trying.
+  if (unpack?.reason === 'EnsureInstallPlanFailed') {
+    const fix = "Check the namespace's quotas and admission policies, and the size of the bundle.";
+    return retried(object, wordsOf(unpack), fix);
+  }
   if (unpack) return { object, reason: wordsOf(unpack), fix: UNPACK_ADVICE.crash, patienceMs: 2000 };
   const failed = raised('ResolutionFailed');
   if (!failed) {
@@ -121,10 +126,15 @@ function planObstacle(plan: KubeObject): Obstacle | undefined {
     return { object, reason: wordsOf(conditionOf(plan, 'Installed')) || phase, fix, patienceMs: 0 };
   // OLM retries a failing step for a minute before it calls the plan failed.
   const retrying = textAt(plan, 'status', 'message');
-  if (retrying && SERVER_TROUBLE.test(retrying))
-    return { object, reason: retrying, fix: "Check the API server's health." };
-  if (retrying) return { object, reason: retrying, fix, patienceMs: 8000 };
+  if (retrying) return retried(object, retrying, fix);
   return { object, reason: `its phase is ${phase}`, fix: `See \`${describeCommand(object)}\`.` };
+}
+
+/** A write of OLM's that failed, and that it tries again. */
+function retried(object: ObjectRef, reason: string, fix: string): Obstacle {
+  return SERVER_TROUBLE.test(reason)
+    ? { object, reason, fix: "Check the API server's health." }
+    : { object, reason, fix, patienceMs: 8000 };
 }
 
 /** One plan covers the whole namespace. It must not carry an upgrade past somebody who wants to approve it. */

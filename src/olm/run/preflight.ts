@@ -117,7 +117,14 @@ export async function otherTenants(client: KubeClient, namespace: string, isOurs
 async function targetsOf(client: KubeClient, group: KubeObject): Promise<Targets> {
   const listed = (dig(group, 'spec', 'targetNamespaces') ?? []) as string[];
   const labelSelector = formatSelector(dig(group, 'spec', 'selector') as LabelSelector | undefined);
-  if (listed.length > 0 || !labelSelector) return listed.filter(Boolean);
+  if (listed.includes('')) {
+    throw new UserError({
+      code: 'olm/install-mode',
+      message: `${describe(refOf(group))} lists "" in spec.targetNamespaces, which OLM refuses.`,
+      fix: 'To watch all namespaces, remove spec.targetNamespaces.',
+    });
+  }
+  if (listed.length > 0 || !labelSelector) return listed;
   const selected = await client.list(NAMESPACE, { labelSelector, metadataOnly: true });
   if (selected.length > 0) return selected.map(({ metadata }) => metadata.name);
   throw new UserError({
