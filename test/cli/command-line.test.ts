@@ -33,6 +33,8 @@ test.each([
   ['help chart updat', 'Did you mean update?'],
   ['alpha olm stauts', 'Did you mean status?'],
   ['sandbox --audti', 'Did you mean --audit?'],
+  ['run sandbox', 'Did you mean --sandbox?'],
+  ['run ./my-operator', 'folder with -C'],
   ['completion csh', 'bash, zsh, fish'],
   ['-C absent bundle', '-C absent: no such folder'],
   ['', 'Usage: opwright'],

@@ -5,6 +5,7 @@ import { crdNameOf } from '../../definition/resource.ts';
 import { loadProject, type Project } from '../../project/load.ts';
 import { startSandbox } from '../../sandbox/start.ts';
 import { UserError } from '../../base/errors.ts';
+import { closest } from '../../base/suggest.ts';
 import { printFailure } from '../failure.ts';
 import { type ClusterFlags, withClusterFlags, withExample } from '../flags.ts';
 import { interruption } from '../interrupt.ts';
@@ -35,6 +36,7 @@ export function define(command: Command): void {
     )
     .option('--watch', 'restart the operator when the project changes')
     .action(async (args: string[], flags: Flags) => {
+      refuseBareWord(command, args[0]);
       if (flags.asServiceAccount && !flags.sandbox) {
         const message = '--as-service-account creates roles, which `run` does only in a sandbox.';
         throw new UserError({ code: 'usage/needs-sandbox', message, fix: 'Add --sandbox.' });
@@ -58,6 +60,20 @@ export function define(command: Command): void {
       await (flags.sandbox ? onSandbox : onCluster)(project, common, flags);
     });
   withExample(command, 'opwright run --sandbox --watch', 'opwright run --context kind-dev -- --zap-log-level=debug');
+}
+
+/** `run sandbox` would otherwise apply the CRDs to the user's own cluster before the operator refused the word. */
+function refuseBareWord({ options }: Command, word: string | undefined): void {
+  if (word === undefined || word.startsWith('-')) return;
+  const names = options.map((option) => option.name());
+  const meant = closest(word, names);
+  throw new UserError({
+    code: 'usage/unexpected-argument',
+    message: `\`run\` takes only flags, and "${word}" is none.`,
+    fix: meant
+      ? `Did you mean --${meant}?`
+      : "Name the project's folder with -C, and put the operator's flags after --.",
+  });
 }
 
 async function onCluster(project: Project, common: Common, { kubeconfig, context }: Flags): Promise<void> {
