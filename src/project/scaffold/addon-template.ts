@@ -34,8 +34,13 @@ export const addonTemplate: Template = async (request) => {
       ],
       ['parameters.example.yaml', `${PARAMETERS_NOTE}${toYaml(parameters)}`],
     ]),
+    notes: NOTES,
   };
 };
+
+const NOTES = `On a sandbox the sample waits, first for its Secret and then for CRDs. With the kubeconfig that \`run\` prints, apply
+\`parameters.example.yaml\`, your product's CRD and those of the Prometheus operator. Under OLM, the CRDs come with the
+\`dependencies\` in \`operator.ts\`, so replace the made-up product there first.`;
 
 const PARAMETERS_NOTE = `# The platform puts this Secret beside the add-on's resource. For remote write, add remote-write-url, token-url,
 # client-id, client-secret and regex; for federation on OpenShift, metrics.yaml. Commit no real values.

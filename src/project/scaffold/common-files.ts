@@ -107,7 +107,7 @@ function packageManifest({ name, version, scripts, devDependencies }: Draft) {
   };
 }
 
-function readme({ name }: Draft): string {
+function readme({ name, notes }: Draft): string {
   return `# ${name}
 
 A Kubernetes operator, made with Opwright. \`operator.ts\` defines it, \`package.json\` holds its version, and the
@@ -120,7 +120,7 @@ npx opwright bundle           # write and validate bundle/; commit it
 npx opwright olm up --push    # run it through OLM
 npx opwright release --push   # publish the operator, bundle and catalog images
 \`\`\`
-
+${notes ? `\n${notes}\n` : ''}
 The GitHub workflow checks each push, and releases each tag that \`npm version\` makes. For that, \`operator.ts\` needs a
 \`repository\`, and the \`opwright\` entry in \`package.json\` must name a source that GitHub can reach.
 `;

@@ -29,6 +29,8 @@ export interface Draft {
   /** `operator.ts`, samples, charts and whatever else belongs to this template. */
   files: Files;
   lock?: Lock;
+  /** A paragraph of the README on what is particular to this template. */
+  notes?: string;
   /** Further entries of package.json. */
   scripts?: Record<string, string>;
   devDependencies?: Record<string, string>;

@@ -24,6 +24,8 @@ export const typescriptTemplate: Template = async (request) => {
       ['operator.test.ts', testOf(file)],
       [file, toYaml(sample)],
     ]),
+    notes:
+      '`npm test` runs `operator.test.ts` against a real API server. `npx tsc` checks the types, which `run` does not.',
     scripts: { test: 'tsx --test operator.test.ts' },
     devDependencies: { tsx: ownRange('tsx'), zod: ownRange('zod') },
   };
