@@ -15,6 +15,7 @@ import {
   type Shape,
   texts,
 } from './fields.ts';
+import { mustBe } from './mistakes.ts';
 
 export const schemaCheck = z.custom(
   (value) => typeof (value as Partial<Schema> | undefined)?.['~standard']?.jsonSchema?.input === 'function',
@@ -22,13 +23,16 @@ export const schemaCheck = z.custom(
 );
 
 /** Not strict, since an API is a kind too. */
-const kind = z.looseObject({
-  group: z.string(),
-  version: apiVersion,
-  kind: kindName,
-  plural: dnsLabel.optional(),
-  scope: z.enum(['Namespaced', 'Cluster']).optional(),
-});
+const kind = z.looseObject(
+  {
+    group: z.string(),
+    version: apiVersion,
+    kind: kindName,
+    plural: dnsLabel.optional(),
+    scope: z.enum(['Namespaced', 'Cluster']).optional(),
+  },
+  mustBe('a kind such as kinds.ConfigMap'),
+);
 
 const owned = { kind, scope: permissionScope.optional() } satisfies Shape<KindAccess>;
 const read = { ...owned, names: texts.min(1).optional() } satisfies Shape<ReadAccess>;

@@ -24,8 +24,17 @@ export function mistakesOf(check: z.ZodType, value: unknown): Mistake[] {
   return (error?.issues ?? []).flatMap((issue) => flatten(issue, []));
 }
 
+/** For a check that can say better than its type what it takes. */
+export function mustBe(allowed: string): { error: (issue: { input?: unknown }) => string } {
+  return { error: ({ input }) => `${foundIn(input)} must be ${allowed}` };
+}
+
+function foundIn(input: unknown): string {
+  return input === undefined ? 'is missing, and' : `is ${show(input)}, but`;
+}
+
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
-  const found = issue.input === undefined ? 'is missing, and' : `is ${show(issue.input)}, but`;
+  const found = foundIn(issue.input);
   switch (issue.code) {
     case 'invalid_type':
       return `${found} must be ${NOUNS[issue.expected] ?? issue.expected}`;

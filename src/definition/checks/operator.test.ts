@@ -51,6 +51,7 @@ test.each([
   [{ chart: { name: 'web', repo: 'x' } }, 'apis[0].chart.repo is not a field. The fields here are name, repository'],
   [{ overrideValues: { debug: true } }, 'apis[0].overrideValues.debug is true, but must be text.'],
   [{ hookTimeout: '5 minutes' }, 'must be a duration'],
+  [{ reads: ['Secret'] }, 'apis[0].reads[0] is "Secret", but must be a kind such as kinds.ConfigMap'],
   [{ alow: {} }, 'apis[0].alow is not a field. Did you mean allow?'],
 ])('%j in an API is one mistake', (api, message) => {
   expect(said(definition({}, api))).toEqual([expect.stringContaining(message)]);
