@@ -1,6 +1,21 @@
-import { codeOf, UserError } from '../base/errors.ts';
+import { codeOf, messageOf, UserError } from '../base/errors.ts';
 import { Failure, Waiting } from './failure.ts';
 import type { Log } from './log.ts';
+import { Redactor } from './redact.ts';
+
+let handlersKnowSecrets = false;
+
+/** For what a handler gets to see, which it may keep beyond its call. */
+export class HandlerRedactor extends Redactor {
+  constructor() {
+    super({});
+  }
+
+  override add(secret: string): void {
+    handlersKnowSecrets = true;
+    super.add(secret);
+  }
+}
 
 /**
  * Logs what is thrown where nobody waits for it, as in a handler's own timer, and lets the process go on: an exit
@@ -13,17 +28,23 @@ export function surviveStrayErrors(log: Log): void {
   process.stderr.on('error', () => process.exit(1));
 }
 
-/** Without the message: nothing tells which pass the error came from, and so which Secrets it may quote. */
+/** Nothing tells which pass the error came from, and so which Secrets its message may quote. */
 function traceOf(error: unknown): Record<string, unknown> {
-  if (!(error instanceof Error)) return { error: `a value of type ${typeof error}` };
+  if (!(error instanceof Error))
+    return { error: typeof error, message: typeof error === 'string' ? shown(error) : undefined };
   const frames = String(error.stack)
     .replace(error.message, '')
     .split('\n')
     .filter((line) => line.startsWith('    at '));
   return {
     error: error.constructor.name,
+    message: shown(messageOf(error)),
     code: error instanceof Failure || error instanceof Waiting ? error.reason : codeOf(error),
     fix: error instanceof UserError ? error.fix : 'Await it in the handler, or catch it and log it with context.log.',
     stack: frames.map((frame) => frame.trim()).join('\n'),
   };
+}
+
+function shown(message: string): string {
+  return handlersKnowSecrets ? '***' : message;
 }

@@ -11,9 +11,9 @@ import { removeOwned } from '../../runtime/objects/remove.ts';
 import { canOwn } from '../../runtime/objects/stamp.ts';
 import type { Managed, Pass } from '../../runtime/pass.ts';
 import type { Idle } from '../../runtime/queue.ts';
-import { Redactor } from '../../runtime/redact.ts';
 import { Reading } from '../../runtime/related.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
+import { HandlerRedactor } from '../../runtime/stray-errors.ts';
 import { Access } from './access.ts';
 import { callHandler } from './call.ts';
 import { type Scope, writeContext } from './client.ts';
@@ -145,7 +145,7 @@ export class Handlers {
       access: this.#access,
       namespace,
       log: runtime.log,
-      redactor: new Redactor({}),
+      redactor: new HandlerRedactor(),
       signal: runtime.signal,
     };
   }
