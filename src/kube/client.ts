@@ -41,6 +41,8 @@ export interface WriteOptions {
   /** `opwright` unless given. */
   fieldManager?: string;
   dryRun?: boolean;
+  /** Has an unknown field refused, as kubectl does, where the server would drop it. */
+  strict?: boolean;
   signal?: AbortSignal;
 }
 
@@ -242,8 +244,8 @@ export class KubeClient {
   }
 }
 
-function writeQuery({ fieldManager = 'opwright', dryRun }: WriteOptions): Query {
-  return { fieldManager, dryRun: dryRun ? 'All' : undefined };
+function writeQuery({ fieldManager = 'opwright', dryRun, strict }: WriteOptions): Query {
+  return { fieldManager, dryRun: dryRun ? 'All' : undefined, fieldValidation: strict ? 'Strict' : undefined };
 }
 
 /** Names come from users, so none may step out of its place in the path. */

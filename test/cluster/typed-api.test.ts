@@ -188,6 +188,12 @@ describe.concurrent('reconcile', () => {
     await cluster.delete(job);
   });
 
+  test('a field that a created object does not have is refused, not dropped', async () => {
+    const job = await (await site()).task('misspell');
+    expect(await unready(job, 'ReconcileError')).toContain('unknown field "dta"');
+    await cluster.delete(job);
+  });
+
   test('a kind that is declared with the wrong scope is named', async () => {
     const job = await (await site()).task('read a node');
     expect(await unready(job, 'UndeclaredAccess')).toContain("give that kind `scope: 'Cluster'`");

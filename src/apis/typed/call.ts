@@ -1,4 +1,5 @@
-import { messageOf, UserError } from '../../base/errors.ts';
+import { codeOf, messageOf, UserError } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { Failure, Waiting } from '../../runtime/failure.ts';
 import type { Idle } from '../../runtime/queue.ts';
@@ -52,7 +53,7 @@ const OVER = new UserError({
 });
 
 function explain({ redactor, log, signal }: Scope, name: string, error: unknown): Error {
-  const message = redactor.redact(messageOf(error));
+  const message = redactor.redact(wordsOf(name, error));
   if (error instanceof Waiting) return new Waiting(error.reason, message, { retryAfter: error.retryAfter });
   if (error instanceof Failure) return new Failure(error.reason, message, { final: error.final });
   if (hasStatus(error, 403)) return new Failure('Forbidden', message);
@@ -60,4 +61,15 @@ function explain({ redactor, log, signal }: Scope, name: string, error: unknown)
     log.error(`${name} threw`, { stack: redactor.redact(error.stack ?? message) });
   }
   return new Failure('ReconcileError', message);
+}
+
+/** With a system error that caused it, since `fetch` says only that it failed. Other causes may quote their input. */
+function wordsOf(name: string, thrown: unknown): string {
+  if (isRecord(thrown) && !(thrown instanceof Error)) {
+    const { message } = thrown;
+    return typeof message === 'string' ? message : `${name} threw an object that is no Error and has no message.`;
+  }
+  const own = messageOf(thrown);
+  const cause = thrown instanceof Error && codeOf(thrown.cause) ? messageOf(thrown.cause) : '';
+  return own.includes(cause) ? own : `${own}: ${cause}`;
 }

@@ -11,6 +11,7 @@ import type { Redactor } from '../../runtime/redact.ts';
 import { type Reading, withoutManagedFields } from '../../runtime/related.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import type { Access } from './access.ts';
+import { checkArguments } from './arguments.ts';
 
 /** What one call of a handler works with. */
 export interface Scope {
@@ -59,20 +60,23 @@ export function writeContext(scope: Scope): WriteContext {
     return ref;
   };
   const create = async (kind: Kind<unknown>, content: Pick<KubeObject, 'metadata'>) => {
+    checkArguments('create', { kind });
     const { namespace } = await allowed('create', kind, content.metadata.name, content.metadata);
     const object = { ...content, ...kindOf(kind), metadata: { ...content.metadata, namespace } };
     redactor.learn(object);
-    return written(await client.create(object, { signal }));
+    return written(await client.create(object, { signal, strict: true }));
   };
   const patch = async (kind: Kind<unknown>, name: string, changes: object, place?: Place) => {
+    checkArguments('patch', { kind, name });
     redactor.learn({ ...changes, ...kindOf(kind), metadata: { name } });
-    return written(await client.patch(await allowed('patch', kind, name, place), changes, { signal }));
+    return written(await client.patch(await allowed('patch', kind, name, place), changes, { signal, strict: true }));
   };
   return {
     ...readContext(scope),
     create: create as WriteContext['create'],
     patch: patch as WriteContext['patch'],
     async delete(kind, name, place) {
+      checkArguments('delete', { kind, name });
       const ref = await allowed('delete', kind, name, place);
       return client.delete(ref, { signal }).finally(() => related.doubt(ref));
     },
@@ -98,6 +102,7 @@ function refTo(scope: Scope, kind: Kind<unknown>, name: string, place: Place = {
 async function get(scope: Scope, kind: Kind<unknown>, name: string, options: ReadOptions = {}) {
   const { runtime, access, reading, signal } = scope;
   signal.throwIfAborted();
+  checkArguments('get', { kind, name });
   const ref = refTo(scope, kind, name, options);
   const grant = access.require('read', ref);
   await access.verify(ref);
@@ -116,6 +121,7 @@ async function get(scope: Scope, kind: Kind<unknown>, name: string, options: Rea
 async function list(scope: Scope, kind: Kind<unknown>, options: Selection = {}): Promise<KubeObject[]> {
   const { runtime, access, reading, signal } = scope;
   signal.throwIfAborted();
+  checkArguments('list', { kind });
   const { labels, live } = options;
   const { name: _name, ...target } = refTo(scope, kind, '', options);
   const declared = access.ofKind(target).flatMap((grant) => (grant.names ? [] : access.reach(grant)));
@@ -138,6 +144,7 @@ async function list(scope: Scope, kind: Kind<unknown>, options: Selection = {}):
 }
 
 async function secretEntries(scope: Scope, name: string, options?: ReadOptions): Promise<Record<string, string>> {
+  checkArguments('secret', { name });
   const secret = await get(scope, kinds.Secret, name, options);
   if (!secret)
     throw new Waiting('SecretMissing', `${describe(refTo(scope, kinds.Secret, name, options))} does not exist.`);

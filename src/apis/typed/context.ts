@@ -4,6 +4,7 @@ import { describe, keyOf, type KubeObject, type ObjectRef, refOf } from '../../k
 import { Failure, millisecondsIn } from '../../runtime/failure.ts';
 import { DIGEST_ANNOTATION } from '../../runtime/names.ts';
 import type { Pass } from '../../runtime/pass.ts';
+import { checkArguments } from './arguments.ts';
 import { type Scope, writeContext } from './client.ts';
 import type { AppliedObjects } from './objects.ts';
 
@@ -33,12 +34,14 @@ export function passContext(pass: Pass, scope: Scope, objects: AppliedObjects, r
     },
     setCondition(type, holds, reason, message = '') {
       signal.throwIfAborted();
+      checkArguments('setCondition', { holds });
       record.judged ||= type === 'Ready';
       pass.status.setCondition(type, holds, reason, redactor.redact(message));
     },
     removeCondition: (type) => pass.status.removeCondition(type),
     event(type, reason, message) {
       signal.throwIfAborted();
+      checkArguments('event', { type });
       pass.event({ type, reason, message: redactor.redact(message) });
     },
     requeueAfter: (delay) => pass.requeueAfter(millisecondsIn(delay)),

@@ -5,8 +5,9 @@ import type { ServedWebhook } from '../../definition/served-webhooks.ts';
 import type { Candidate, TypedApi } from '../../definition/typed-api.ts';
 import type { AdmissionContext, Operation, Verdict } from '../../definition/webhooks.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { Redactor } from '../../runtime/redact.ts';
+import type { Redactor } from '../../runtime/redact.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
+import { HandlerRedactor } from '../../runtime/stray-errors.ts';
 import type { Reviewer } from '../../runtime/webhooks/server.ts';
 import { Access } from '../typed/access.ts';
 import { callHandler } from '../typed/call.ts';
@@ -36,7 +37,7 @@ export function admissionReviewer(runtime: Runtime, hook: Hook, username: () => 
     );
     const subject = object ?? old;
     if (!subject) throw new Error('The request has no object.');
-    const redactor = new Redactor({});
+    const redactor = new HandlerRedactor();
     redactor.learn(subject);
     const warnings: string[] = [];
     const scope = {
@@ -84,6 +85,7 @@ async function decide(hook: Hook, object: KubeObject, context: AdmissionContext)
   const candidate = { spec: {}, ...structuredClone(object) };
   const spec: unknown = await api.defaults?.(candidate, { ...context, old: old && { spec: {}, ...old } });
   if (!isRecord(spec)) throw new Error('defaults must return the spec.');
+  if (dig(spec, 'metadata') === candidate.metadata) throw new Error('defaults must return the spec, not the resource.');
   return canonicalJson(spec) === canonicalJson(dig(object, 'spec')) ? {} : { spec };
 }
 
@@ -101,6 +103,8 @@ async function validate(api: TypedApi, object: KubeObject, context: AdmissionCon
 
 function responseTo({ verdict, spec }: Outcome, redactor: Redactor): JsonObject {
   const reasons = [verdict ?? []].flat();
+  if (reasons.some((reason) => typeof reason !== 'string'))
+    throw new Error('validate must return nothing to admit, or a reason or a list of reasons as text to refuse.');
   if (reasons.length > 0) {
     const message = redactor.redact(reasons.join('; '));
     return { allowed: false, status: { code: 403, reason: 'Forbidden', message } };
