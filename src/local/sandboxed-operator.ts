@@ -7,7 +7,7 @@ import { stageOperator } from '../project/stage.ts';
 import type { AuditedRequest } from '../sandbox/audit.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { type Launch, OperatorProcess } from './operator-process.ts';
-import { applyAccount, applyCrds, environmentOf, LOCAL_FLAGS, placeOf } from './prepare.ts';
+import { applyAccount, applyCrds, environmentOf, LOCAL_FLAGS, type Place, placeOf } from './prepare.ts';
 import type { OperatorOptions, TestOperator } from './test-types.ts';
 import { LocalWebhooks } from './webhooks.ts';
 
@@ -16,6 +16,8 @@ const START_LIMIT_MS = 120_000;
 /** A project's operator on a sandbox, with exactly the permissions that its install would have. */
 export class SandboxedOperator implements TestOperator {
   readonly namespace: string;
+  /** The namespaces that it watches; none means all. */
+  readonly watch: readonly string[];
   /** The path of a kubeconfig that acts as the operator. */
   readonly kubeconfig: string;
   readonly logs: string[] = [];
@@ -39,18 +41,19 @@ export class SandboxedOperator implements TestOperator {
     ]);
     const env = { ...(await environmentOf(project, place)), KUBECONFIG: account.kubeconfig, ...options.env };
     const launch = { stage, env, args: [...LOCAL_FLAGS, ...webhookFlags, ...(options.args ?? [])] };
-    return new SandboxedOperator(sandbox, { ...account, namespace: place.namespace }, launch);
+    return new SandboxedOperator(sandbox, { ...account, ...place }, launch);
   }
 
   private constructor(
     sandbox: Sandbox,
-    account: { namespace: string; user: string; kubeconfig: string },
+    account: Place & { user: string; kubeconfig: string },
     launch: Omit<Launch, 'onLine'>,
   ) {
     this.#sandbox = sandbox;
     this.#launch = launch;
     this.#user = account.user;
     this.namespace = account.namespace;
+    this.watch = account.watch;
     this.kubeconfig = account.kubeconfig;
   }
 

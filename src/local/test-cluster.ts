@@ -1,4 +1,5 @@
 import { UserError } from '../base/errors.ts';
+import { dig } from '../base/json.ts';
 import { withDeadline } from '../base/time.ts';
 import { parseYamlDocuments } from '../base/yaml.ts';
 import { describe, isKubeObject, type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';
@@ -10,12 +11,17 @@ import type { Target, TestCluster, TestObject, WaitOptions } from './test-types.
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 
-const refOfTarget = (target: Target): ObjectRef => ('metadata' in target ? refOf({ ...target }) : target);
-
 /** The public face of a sandbox. `release` is called last by `stop`. */
 export function testCluster(sandbox: Sandbox, release: () => Promise<void>): TestCluster {
   const { client } = sandbox;
   const operators: SandboxedOperator[] = [];
+
+  /** Refuses a target that could never exist, since a test that it is absent would pass. */
+  async function locate(target: Target): Promise<ObjectRef> {
+    const ref = refOfTarget(target);
+    if (!isCustom(ref)) await client.discovery.resource(ref);
+    return ref;
+  }
 
   /** Waits until `obstacle` has nothing to say. A timeout tells its last words, and the operators'. */
   async function until(
@@ -24,14 +30,21 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
     obstacle: (object: KubeObject | undefined) => string | undefined,
     { timeout: ms = DEFAULT_TIMEOUT_MS }: WaitOptions = {},
   ): Promise<KubeObject | undefined> {
-    const ref = refOfTarget(target);
+    const ref = await locate(target);
+    let { namespace } = ref;
     let last: string | undefined = 'the cluster did not answer';
     const reason = () => {
       const logs = operators.flatMap((operator) => operator.logs.filter((line) => line.includes(ref.name)).slice(-5));
-      const message = [`${describe(ref)} did not ${goal} within ${ms / 1000} s: ${last}`, ...logs].join('\n');
+      const unwatched = namespace ? whyUnwatched(operators, namespace) : [];
+      const message = [`${describe(ref)} did not ${goal} within ${ms / 1000} s: ${last}`, ...unwatched, ...logs].join(
+        '\n',
+      );
       return new UserError({ code: 'testing/timeout', message, fix: 'Mend the cause, or pass a longer `timeout`.' });
     };
-    const check = (object: KubeObject | undefined) => (last = obstacle(object)) === undefined && { object };
+    const check = (object: KubeObject | undefined) => {
+      if (object) namespace = object.metadata.namespace;
+      return (last = obstacle(object)) === undefined && { object };
+    };
     return (await withDeadline({ ms, reason }, (signal) => waitFor(client, ref, check, signal))).object;
   }
 
@@ -60,14 +73,14 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       const metadata = { ...object.metadata, namespace: namespace ?? object.metadata.namespace };
       return client.apply({ ...object, metadata }, { fieldManager: 'opwright-test' });
     },
-    patch: (target, changes) => client.patch(refOfTarget(target), changes, { fieldManager: 'opwright-test' }),
-    get: (target) => client.find(refOfTarget(target)),
+    patch: async (target, changes) => client.patch(await locate(target), changes, { fieldManager: 'opwright-test' }),
+    get: async (target) => client.find(await locate(target)),
     list: ({ apiVersion, kind, namespace, labelSelector }) =>
       client.list({ apiVersion, kind }, { namespace, labelSelector }),
 
     async delete(target, options) {
-      const uid = (await client.find(refOfTarget(target)))?.metadata.uid;
-      await client.delete(refOfTarget(target));
+      const uid = (await client.find(await locate(target)))?.metadata.uid;
+      await client.delete(await locate(target));
       // An operator may make it again at once.
       const lingers = (object?: KubeObject) => (object && object.metadata.uid === uid ? whyItStays(object) : undefined);
       await until(target, 'go away', lingers, options);
@@ -80,7 +93,7 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
     async waitFor(target, wanted = 'Ready', options) {
       const unmet = (object: KubeObject) => {
         if (typeof wanted !== 'string')
-          return wanted(object) ? undefined : `its status is ${JSON.stringify(object.status)}`;
+          return accepts(wanted, object) ? undefined : `its status is ${JSON.stringify(object.status)}`;
         return wanted === 'Ready' && !isCustom(object) ? whyNotReady(object) : whyNot(wanted, object);
       };
       const goal = typeof wanted === 'string' ? `become ${wanted}` : 'pass the check';
@@ -97,6 +110,33 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       await release();
     },
   };
+}
+
+function refOfTarget(target: Target): ObjectRef {
+  const given: unknown = target;
+  const ref = isKubeObject(given) ? refOf(given) : given;
+  if (['apiVersion', 'kind', 'name'].every((field) => typeof dig(ref, field) === 'string')) return ref as ObjectRef;
+  throw new UserError({
+    code: 'testing/not-a-target',
+    message: 'A target is an object with apiVersion, kind and either name or metadata.name.',
+    fix: 'Give all three, and await what apply() and patch() return.',
+  });
+}
+
+function accepts(check: (object: TestObject) => unknown, object: KubeObject): boolean {
+  const verdict = check(object);
+  if (!(verdict instanceof Promise)) return Boolean(verdict);
+  throw new UserError({
+    code: 'testing/async-check',
+    message: 'The function given to waitFor() returned a promise, which would accept any object.',
+    fix: 'Remove `async`, and wait for each object with a call of its own.',
+  });
+}
+
+function whyUnwatched(operators: readonly SandboxedOperator[], namespace: string): string[] {
+  const elsewhere = ({ watch }: SandboxedOperator) => watch.length > 0 && !watch.includes(namespace);
+  if (operators.length === 0 || !operators.every(elsewhere)) return [];
+  return [`No operator watches ${namespace}. Use operator.namespace, or give runOperator() the option \`watch\`.`];
 }
 
 function whyItStays({ metadata: { deletionTimestamp, finalizers = [] } }: KubeObject): string {
