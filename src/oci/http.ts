@@ -38,10 +38,6 @@ const MAX_REDIRECTS = 10;
 const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
 const DEFAULT_TIMEOUT = '20s';
 
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(?:(?:.*\.)?localhost|127(?:\.\d+){3}|\[::1\])$/.test(hostname);
-}
-
 /** A body that is a manifest, a token or an error, and so must be small. */
 export async function readBody({ url, body }: Response): Promise<Buffer> {
   const chunks: Uint8Array[] = [];

@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { dig } from '../base/json.ts';
 import { type Progress, silent } from '../base/progress.ts';
+import { isLoopback } from '../base/proxy.ts';
 import { sleep } from '../base/time.ts';
 import { type Access, Authenticator } from './auth.ts';
 import { parseSecretJson } from './credentials.ts';
 import { badAnswer, RegistryError } from './errors.ts';
-import { Http, type HttpOptions, isLoopback, readBody, type Request, type Response } from './http.ts';
+import { Http, type HttpOptions, readBody, type Request, type Response } from './http.ts';
 import { type Blob, digestOf, type Document, documentOf, MEDIA } from './image.ts';
 import { DOCKER_HUB, formatReference, type Reference } from './reference.ts';
 
