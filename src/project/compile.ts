@@ -7,6 +7,7 @@ import { build, type BuildFailure, type BuildOptions, type Message, type Plugin 
 import { messageOf, UserError } from '../base/errors.ts';
 import { dig } from '../base/json.ts';
 import { packageRoot } from '../base/package.ts';
+import { closest } from '../base/suggest.ts';
 
 export const DEFINITION_FILE = 'operator.ts';
 
@@ -144,6 +145,7 @@ async function run(file: string, folder: string): Promise<object> {
     return (await import(pathToFileURL(file).href)) as object;
   } catch (cause) {
     if (dig(cause, 'name') === 'UserError') throw cause;
+    await refuseUnknownImport(cause);
     const root = realpathSync(folder) + sep;
     const frames = cause instanceof Error ? (cause.stack ?? '').split('\n') : [];
     const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(root) && !line.includes('node_modules'));
@@ -157,4 +159,18 @@ async function run(file: string, folder: string): Promise<object> {
   } finally {
     process.setSourceMapsEnabled(false);
   }
+}
+
+/** Libraries are linked and not bundled, so it is Node that finds a misspelt name, and it knows them only by their files. */
+async function refuseUnknownImport(cause: unknown): Promise<void> {
+  const [, url, name] = /module '(file:[^']+)' does not provide an export named '(.+)'/.exec(messageOf(cause)) ?? [];
+  if (!url || !name) return;
+  const meant = closest(name, Object.keys((await import(url)) as object));
+  const library = url.startsWith(pathToFileURL(join(packageRoot(), 'dist')).href) ? 'opwright' : 'zod';
+  throw new UserError({
+    code: 'project/does-not-compile',
+    message: `${DEFINITION_FILE}: ${library} has no export named ${name}.`,
+    fix: meant ? `Did you mean ${meant}?` : 'Correct the import. A type is imported with `import type`.',
+    cause,
+  });
 }

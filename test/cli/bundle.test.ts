@@ -15,6 +15,18 @@ const contentOf = (folder) =>
       .map((path) => [path, readFileSync(join(folder, path), 'utf8')]),
   );
 
+test('a misspelt import gets the name that was meant', async () => {
+  const cwd = scratch({
+    'package.json': '{"version": "1.0.0"}',
+    'operator.ts': "import { helmAPI } from 'opwright';\nexport default helmAPI({});",
+  });
+  const { code, stderr } = await opwright(['bundle'], { cwd });
+  expect({ code, stderr }).toEqual({
+    code: 1,
+    stderr: expect.stringMatching(/opwright has no export named helmAPI\.\nfix: Did you mean helmApi\?/),
+  });
+});
+
 test('manifests, too, warns of a sample that is left out, and permissions knows a mistyped resource', async () => {
   const stray = 'apiVersion: other.example.com/v1\nkind: Web\nmetadata: { name: stray }\n';
   const cwd = scratch({ ...webProject(), 'samples/stray.yaml': stray });
