@@ -140,6 +140,13 @@ test.each([
   expect(await client.request(method, '/x').catch(({ code }) => code)).toBe(outcome);
 });
 
+test('a read that closing the client cuts off is not sent again', async () => {
+  let count = 0;
+  const { client } = await fakeApi((_request, response) => (++count === 1 ? client.close() : response.end('{}')));
+  await expect(client.request('GET', '/x')).rejects.toMatchObject({ code: 'cluster/unreachable' });
+  expect(count).toBe(1);
+});
+
 test('a list that expires between its pages is read again as a whole', async () => {
   const { client } = await fakeApi(({ query }, response) => {
     const whole = query.get('limit') === '0';

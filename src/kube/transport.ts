@@ -38,6 +38,7 @@ export class Transport {
   readonly #config: ClusterConfig;
   readonly #userAgent: string;
   #agent: Promise<Agent> | undefined;
+  #closings = 0;
   #tls: { cert?: string; context: SecureContext } | undefined;
 
   constructor(config: ClusterConfig, userAgent: string) {
@@ -47,8 +48,11 @@ export class Transport {
 
   /** Resolves with any final answer, also a refusal. The caller must consume it. */
   async send(request: WireRequest): Promise<IncomingMessage> {
+    const closings = this.#closings;
     let refused = false;
     for (let attempt = 1; ; attempt++) {
+      // Closing looks like a reset by the server, and another try would keep the process alive.
+      if (this.#closings !== closings) throw unreachable(this.#config.server, new Error('the client was closed'));
       const response = await this.#attempt(request, await this.#config.credentials(refused), attempt);
       if (!response) continue;
       const status = response.statusCode ?? 0;
@@ -64,6 +68,7 @@ export class Transport {
   }
 
   async close(): Promise<void> {
+    this.#closings++;
     (await this.#agent)?.destroy();
   }
 
