@@ -50,7 +50,8 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
   const { client } = sandbox;
   const operator = await create(sandbox);
   try {
-    let pid = await operator.start();
+    // The API server holds a create back for 2 s while its CRD is less than 5 s old.
+    let [pid] = await Promise.all([operator.start(), sleep(6000)]);
     const resources = new Cache(client, JITSERVER, {
       signal: done.signal,
       keep: (resource) => conditionOf(resource, 'Deployed')?.status === 'True',

@@ -31,6 +31,8 @@ const DRAIN_MS = 2000;
 export async function runProcess(operator: Operator): Promise<never> {
   // On a large machine V8 lets the heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=30');
+  // The work is spread thinly over much code, so inlining costs the compiler more CPU than it wins back.
+  setFlagsFromString('--no-turbo-inlining');
   const stopping = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM'] as const)
     process.on(name, () => stopping.abort(new Error('The operator is stopping.')));
