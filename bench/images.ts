@@ -13,7 +13,11 @@ import { RegistryClient } from '../src/oci/registry.ts';
 import { startRegistry } from '../test/support/registry.ts';
 
 const NEW_VERSIONS = 5;
-const REPORT_USAGE = `data:text/javascript,process.on('exit',()=>console.log(JSON.stringify(process.resourceUsage())))`;
+// The kernel's own maxRSS would count this process too, from which the command is forked.
+const REPORT_USAGE = `data:text/javascript,${encodeURIComponent(`
+  import { readFileSync } from 'node:fs';
+  const peak = () => Number(/VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]);
+  process.on('exit', () => console.log(JSON.stringify({ ...process.resourceUsage(), maxRSS: peak() })));`)}`;
 
 const [bases, registry] = await Promise.all([startRegistry(), startRegistry({ auth: 'bearer' })]);
 const cwd = mkdtempSync(join(tmpdir(), 'opwright-bench-'));

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { descendants } from '../../test/support/processes.ts';
 
 const TICKS_PER_SECOND = 100;
@@ -17,10 +17,19 @@ function memoryMiB(pid: number, field: string): number {
   return Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }
 
-/** Pages that processes share, such as those of a program, are counted for each of them. */
+/** Resident memory as a container is charged for it: processes of one program share that program's pages. */
 export function treeMiB(pid: number): number {
   try {
-    return [pid, ...descendants(pid)].reduce((sum, one) => sum + (residentMiB(one) || 0), 0);
+    const programs = new Map<string, number>();
+    let own = 0;
+    for (const one of [pid, ...descendants(pid)]) {
+      const mapped = memoryMiB(one, 'RssFile');
+      if (!mapped) continue; // It has ended, and is not yet waited for.
+      const program = readlinkSync(`/proc/${one}/exe`);
+      programs.set(program, Math.max(programs.get(program) ?? 0, mapped));
+      own += (residentMiB(one) || mapped) - mapped;
+    }
+    return [...programs.values()].reduce((sum, mapped) => sum + mapped, own);
   } catch {
     return existsSync(`/proc/${pid}`) ? treeMiB(pid) : 0; // One of them ended while it was being read.
   }
