@@ -142,7 +142,7 @@ test.each([
 
 test('a read that closing the client cuts off is not sent again', async () => {
   let count = 0;
-  const { client } = await fakeApi((_request, response) => (++count === 1 ? client.close() : response.end('{}')));
+  const { client } = await fakeApi((_request, response) => (++count === 1 ? void client.close() : response.end('{}')));
   await expect(client.request('GET', '/x')).rejects.toMatchObject({ code: 'cluster/unreachable' });
   expect(count).toBe(1);
 });
