@@ -147,13 +147,11 @@ describe.concurrent('olm up, upgrade and down', () => {
 
   test.each(['down', 'up'])('O2: after a run that died with only its CatalogSource made, %s works', async (next) => {
     const { namespace, operator, up, down, left, said } = await trial();
-    const dying = {
-      step: (title, work) => (title.startsWith('Subscribing') ? new Promise(() => {}) : work(() => {})),
-      info() {},
-      warn() {},
-    };
-    void up({}, { progress: dying });
-    await eventually(async () => expect(await left()).toContain('CatalogSource'));
+    await new Promise((died, failed) => {
+      const step = (title, work) => (title.startsWith('Subscribing') ? new Promise(() => died(title)) : work(() => {}));
+      up({}, { progress: { step, info() {}, warn() {} } }).catch(failed);
+    });
+    expect(await left()).toContain('CatalogSource');
     if (next === 'up') await up();
     expect(Boolean(await client.find(operator.csvRef(namespace)))).toBe(next === 'up');
     await down();
