@@ -1,3 +1,5 @@
+import { dig, records } from '../base/json.ts';
+import { sleep } from '../base/time.ts';
 import { Cache } from './cache.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
@@ -38,5 +40,13 @@ export async function waitFor<T>(
     });
   } finally {
     done.abort();
+  }
+}
+
+/** Waits until discovery lists each served version of a CRD, which it does only a moment after that is established. */
+export async function untilDiscovered(client: KubeClient, crd: KubeObject, signal?: AbortSignal): Promise<void> {
+  const [group, kind] = [String(dig(crd, 'spec', 'group')), String(dig(crd, 'spec', 'names', 'kind'))];
+  for (const { name } of records(dig(crd, 'spec', 'versions')).filter(({ served }) => served)) {
+    while (!(await client.discovery.find({ apiVersion: `${group}/${String(name)}`, kind }))) await sleep(50, signal);
   }
 }

@@ -10,7 +10,7 @@ import { type Route, routedCrds } from '../generate/webhooks.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { describe, groupOf, refOf } from '../kube/objects.ts';
 import { whyNotReady } from '../kube/readiness.ts';
-import { waitFor } from '../kube/wait.ts';
+import { untilDiscovered, waitFor } from '../kube/wait.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 
 /** Where an operator counts as running, and the namespaces that it watches; none means all. */
@@ -44,9 +44,11 @@ export async function applyCrds(
         message: `${describe(refOf(crd))} is not served: ${obstacle}.`,
         fix: 'If another CRD has its names, change the kind, plural or shortNames in operator.ts.',
       });
-    await withDeadline({ ms: ESTABLISH_MS, reason, parent: signal }, (deadline) =>
-      waitFor(client, refOf(crd), (live) => live && !(obstacle = whyNotReady(live)), deadline),
-    );
+    await withDeadline({ ms: ESTABLISH_MS, reason, parent: signal }, async (deadline) => {
+      await waitFor(client, refOf(crd), (live) => live && !(obstacle = whyNotReady(live)), deadline);
+      obstacle = 'discovery does not list it';
+      await untilDiscovered(client, crd, deadline);
+    });
   }
 }
 

@@ -4,7 +4,7 @@ import { withDeadline } from '../base/time.ts';
 import { parseYamlDocuments } from '../base/yaml.ts';
 import { describe, isKubeObject, type KubeObject, type ObjectRef, refOf } from '../kube/objects.ts';
 import { isCustom, whyNot, whyNotReady } from '../kube/readiness.ts';
-import { waitFor } from '../kube/wait.ts';
+import { untilDiscovered, waitFor } from '../kube/wait.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { SandboxedOperator } from './sandboxed-operator.ts';
 import type { Target, TestCluster, TestObject, WaitOptions } from './test-types.ts';
@@ -45,7 +45,15 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       if (object) namespace = object.metadata.namespace;
       return (last = obstacle(object)) === undefined && { object };
     };
-    return (await withDeadline({ ms, reason }, (signal) => waitFor(client, ref, check, signal))).object;
+    return withDeadline({ ms, reason }, async (signal) => {
+      const { object } = await waitFor(client, ref, check, signal);
+      // Whoever waits for a CRD means to use its kind next.
+      if (object?.kind === 'CustomResourceDefinition' && !whyNotReady(object)) {
+        last = 'discovery does not list it';
+        await untilDiscovered(client, object, signal);
+      }
+      return object;
+    });
   }
 
   return {

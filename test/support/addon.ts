@@ -5,6 +5,7 @@ import { parseYamlDocuments, readYaml } from '../../src/base/yaml.ts';
 import { connect } from '../../src/kube/client.ts';
 import { refOf } from '../../src/kube/objects.ts';
 import { conditionOf } from '../../src/kube/readiness.ts';
+import { untilDiscovered } from '../../src/kube/wait.ts';
 import { sharedPath } from './optional.ts';
 
 export const ADDON_EXAMPLE = 'examples/isv-addon';
@@ -48,6 +49,7 @@ export async function serve(client, ...crds) {
     await client.apply(crd);
     const isServed = async () => expect(conditionOf(await client.get(refOf(crd)), 'Established')?.status).toBe('True');
     await vi.waitFor(isServed, { timeout: 60_000, interval: 100 });
+    await untilDiscovered(client, crd);
   }
 }
 
