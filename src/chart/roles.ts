@@ -14,17 +14,7 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     const whole = { ...item, fields: new Map([...shared, ...item.fields]) };
     // Where a condition picks the kind, the URLs belong to the branch that makes a ClusterRole.
     for (const rule of rulesOf(whole).filter(({ nonResourceURLs }) => !nonResourceURLs || kind === 'ClusterRole')) {
-      const field = rule.nonResourceURLs ? 'nonResourceURLs' : 'resources';
-      const fixed = rule[field]?.filter((word) => !namesRelease(word)) ?? [];
-      if (fixed.length > 0) needs.grant({ ...rule, [field]: fixed }, scope, template, `its ${kind} grants this`);
-      for (const word of rule[field]?.filter(namesRelease) ?? []) {
-        const shown = word.replaceAll(PROBE.name, 'RELEASE');
-        // RBAC knows a prefix only in URLs: `services/*` matches nothing.
-        const wildcard = rule.nonResourceURLs ? `${word.slice(0, word.toLowerCase().indexOf(PROBE.name))}*` : '*';
-        const why = `its ${kind} grants ${shown}, which only a wildcard covers for every release`;
-        needs.grant({ ...rule, [field]: [wildcard] }, scope, template, why);
-        needs.warn(`${template}: ${why}. The operator gets ${wildcard} with ${rule.verbs.join(', ')}.`);
-      }
+      needsOfRule(rule, template, kind, scope, needs);
     }
   }
   const given = [...partsOf(rules)].flatMap(([part, keys]) => {
@@ -40,6 +30,21 @@ export function needsOfRole({ template, outline }: Sighting, kind: string, scope
     const rule = { apiGroups: [RBAC_GROUP], resources: ['clusterroles'], verbs: ['escalate'] };
     needs.grant(rule, 'cluster', template, 'its ClusterRole aggregates others, which takes this');
   } else if (selectors.length > 0) needs.doubt(template, 'rules', selectors);
+}
+
+/** The operator must hold the rule for every release, so what is named after one takes a wildcard. */
+function needsOfRule(rule: PolicyRule, template: string, kind: string, scope: Scope, needs: Needs): void {
+  const field = rule.nonResourceURLs ? 'nonResourceURLs' : 'resources';
+  const fixed = rule[field]?.filter((word) => !namesRelease(word)) ?? [];
+  if (fixed.length > 0) needs.grant({ ...rule, [field]: fixed }, scope, template, `its ${kind} grants this`);
+  for (const word of rule[field]?.filter(namesRelease) ?? []) {
+    const shown = word.replaceAll(PROBE.name, 'RELEASE');
+    // RBAC knows a prefix only in URLs: `services/*` matches nothing.
+    const wildcard = rule.nonResourceURLs ? `${word.slice(0, word.toLowerCase().indexOf(PROBE.name))}*` : '*';
+    const why = `its ${kind} grants ${shown}, which only a wildcard covers for every release`;
+    needs.grant({ ...rule, [field]: [wildcard] }, scope, template, why);
+    needs.warn(`${template}: ${why}. The operator gets ${wildcard} with ${rule.verbs.join(', ')}.`);
+  }
 }
 
 /** `escalate` is as good as cluster-admin, so selectors that a value might one day hold do not count. */

@@ -87,8 +87,9 @@ export function testCluster(sandbox: Sandbox, release: () => Promise<void>): Tes
       client.list({ apiVersion, kind }, { namespace, labelSelector }),
 
     async delete(target, options) {
-      const uid = (await client.find(await locate(target)))?.metadata.uid;
-      await client.delete(await locate(target));
+      const ref = await locate(target);
+      const uid = (await client.find(ref))?.metadata.uid;
+      await client.delete(ref);
       // An operator may make it again at once.
       const lingers = (object?: KubeObject) => (object && object.metadata.uid === uid ? whyItStays(object) : undefined);
       await until(target, 'go away', lingers, options);
