@@ -65,3 +65,12 @@ export function jsonAsYaml(value: unknown): string {
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
+
+/** Undefined if it is not JSON. The parser's error would quote the text, which may hold a secret. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

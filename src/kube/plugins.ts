@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { codeOf, messageOf, UserError } from '../base/errors.ts';
 import { exec } from '../base/exec.ts';
-import { dig, isRecord, type JsonObject, records } from '../base/json.ts';
+import { dig, isRecord, type JsonObject, records, tryParseJson } from '../base/json.ts';
 import { type Entry, pemField, textField } from './kubeconfig.ts';
 
 /** What a plugin has issued. */
@@ -60,7 +60,7 @@ async function run(plugin: Entry, cluster: Entry): Promise<Issued & { expiresAt:
   if (code !== 0)
     throw failure(stderr.trim() || `${command} ended with ${code === null ? 'a signal' : `code ${code}`}`);
 
-  const answer = parse(stdout);
+  const answer = tryParseJson(stdout);
   if (answer === undefined) throw failure('it printed no JSON');
   const fields = dig(answer, 'status');
   const status = isRecord(fields) ? { fields, folder: '' } : undefined;
@@ -91,19 +91,10 @@ function idToken(provider: JsonObject): string {
     );
   }
   const token = dig(provider, 'config', 'id-token');
-  const claims = parse(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString());
+  const claims = tryParseJson(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString());
   if (typeof token === 'string' && Number(dig(claims, 'exp')) * 1000 > Date.now()) return token;
   throw failure(
     'its OIDC id-token is missing or has expired',
     'Run `kubectl version`, which renews it, and try again.',
   );
-}
-
-/** The parser's error would quote the text, which may hold a token. */
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { UserError } from '../base/errors.ts';
 import { exec } from '../base/exec.ts';
 import { readText } from '../base/files.ts';
-import { dig, isRecord, type JsonObject } from '../base/json.ts';
+import { dig, isRecord, type JsonObject, tryParseJson } from '../base/json.ts';
 import { withDeadline } from '../base/time.ts';
 import { DOCKER_HUB, type Reference } from './reference.ts';
 
@@ -67,12 +67,8 @@ function readConfig(path: string): JsonObject {
 
 /** The parser's own message would quote the text, secrets included. */
 export function parseSecretJson(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = tryParseJson(text);
+  return isRecord(value) ? value : undefined;
 }
 
 /** Docker's keys may be URLs. Podman's may name a part of a registry, and the longest wins. */
