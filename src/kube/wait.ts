@@ -1,9 +1,12 @@
 import { dig, records } from '../base/json.ts';
-import { sleep } from '../base/time.ts';
+import { sleep, withDeadline } from '../base/time.ts';
 import { Cache } from './cache.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
-import type { KubeObject, ObjectRef } from './objects.ts';
+import { type KubeObject, type ObjectRef, refOf } from './objects.ts';
+import { whyNotReady } from './readiness.ts';
+
+const ESTABLISH_MS = 60_000;
 
 /**
  * Watches one object until `check` gives something truthy, which is returned. `check` sees undefined while the object
@@ -49,4 +52,19 @@ export async function untilDiscovered(client: KubeClient, crd: KubeObject, signa
   for (const { name } of records(dig(crd, 'spec', 'versions')).filter(({ served }) => served)) {
     while (!(await client.discovery.find({ apiVersion: `${group}/${String(name)}`, kind }))) await sleep(50, signal);
   }
+}
+
+/** Waits until the kind of a CRD that was just applied can be used. `reason` makes the error if it never can. */
+export function untilServed(
+  client: KubeClient,
+  crd: KubeObject,
+  reason: (obstacle: string) => Error,
+  signal?: AbortSignal,
+): Promise<void> {
+  let obstacle = whyNotReady(crd);
+  const deadline = { ms: ESTABLISH_MS, parent: signal, reason: () => reason(obstacle ?? 'discovery does not list it') };
+  return withDeadline(deadline, async (limit) => {
+    if (obstacle) await waitFor(client, refOf(crd), (live) => live && !(obstacle = whyNotReady(live)), limit);
+    await untilDiscovered(client, crd, limit);
+  });
 }

@@ -1,7 +1,6 @@
 import { UserError } from '../base/errors.ts';
 import { findProgram } from '../base/programs.ts';
 import type { Progress } from '../base/progress.ts';
-import { withDeadline } from '../base/time.ts';
 import { namesOf } from '../definition/defaults.ts';
 import { relatedImagesOf } from '../generate/images.ts';
 import { supportObjects, watchesAllByDefault, watchRoles } from '../generate/install.ts';
@@ -9,8 +8,7 @@ import type { Operator } from '../generate/model.ts';
 import { type Route, routedCrds } from '../generate/webhooks.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { describe, groupOf, refOf } from '../kube/objects.ts';
-import { whyNotReady } from '../kube/readiness.ts';
-import { untilDiscovered, waitFor } from '../kube/wait.ts';
+import { untilServed } from '../kube/wait.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 
 /** Where an operator counts as running, and the namespaces that it watches; none means all. */
@@ -21,8 +19,6 @@ export interface Place {
 
 /** No ports, so that any number of operators can run on one machine. Later flags win over these. */
 export const LOCAL_FLAGS = ['--health-probe-bind-address=0', '--metrics-bind-address=0'];
-
-const ESTABLISH_MS = 60_000;
 
 export function placeOf({ config }: Operator, namespace: string, watch?: readonly string[]): Place {
   return { namespace, watch: watch ?? (watchesAllByDefault(config) ? [] : [namespace]) };
@@ -36,19 +32,13 @@ export async function applyCrds(
   signal?: AbortSignal,
 ): Promise<void> {
   for (const crd of routedCrds(operator, route)) {
-    await client.apply(crd, { signal });
-    let obstacle: string | undefined;
-    const reason = () =>
+    const reason = (obstacle: string) =>
       new UserError({
         code: 'run/crd-not-served',
         message: `${describe(refOf(crd))} is not served: ${obstacle}.`,
         fix: 'If another CRD has its names, change the kind, plural or shortNames in operator.ts.',
       });
-    await withDeadline({ ms: ESTABLISH_MS, reason, parent: signal }, async (deadline) => {
-      await waitFor(client, refOf(crd), (live) => live && !(obstacle = whyNotReady(live)), deadline);
-      obstacle = 'discovery does not list it';
-      await untilDiscovered(client, crd, deadline);
-    });
+    await untilServed(client, await client.apply(crd, { signal }), reason, signal);
   }
 }
 

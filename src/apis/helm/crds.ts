@@ -1,16 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../base/errors.ts';
 import type { JsonObject } from '../../base/json.ts';
-import { withDeadline } from '../../base/time.ts';
 import { isSwitchedOn } from '../../chart/switches.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { describe, type KubeObject, refOf } from '../../kube/objects.ts';
-import { whyNotReady } from '../../kube/readiness.ts';
-import { waitFor } from '../../kube/wait.ts';
+import { untilServed } from '../../kube/wait.ts';
 import { Failure } from '../../runtime/failure.ts';
 import type { Job } from './job.ts';
-
-const ESTABLISH_MS = 60_000;
 
 /**
  * Applies the chart's `crds/`, which Helm would create once and never update. They are the author's own files, so the
@@ -43,11 +39,7 @@ async function applyFile({ api, runtime, discovery, pass, site }: Job, file: str
   const crds = objects.filter(({ kind }) => kind === 'CustomResourceDefinition');
   const write = async (crd: KubeObject) => {
     if (api.crds === 'create' && (await client.find(refOf(crd), { metadataOnly: true, signal }))) return;
-    if (!whyNotReady(await client.apply(crd, { signal }))) return;
-    let reason = '';
-    await withDeadline({ ms: ESTABLISH_MS, parent: signal, reason: () => new Error(reason) }, (limit) =>
-      waitFor(client, refOf(crd), (now) => now && !(reason = whyNotReady(now) ?? ''), limit),
-    );
+    await untilServed(client, await client.apply(crd, { signal }), (obstacle) => new Error(obstacle), signal);
   };
   for (const crd of crds) {
     await write(crd).catch((error: unknown) => {
