@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 
 export type JsonObject = Record<string, unknown>;
 
@@ -58,9 +58,23 @@ export function mergeDeep(...layers: readonly (JsonObject | undefined)[]): JsonO
   return Object.fromEntries(merged);
 }
 
+/** A `bigint` as the number that `JSON.parse` makes of it, and anything else as it is. */
+export function rounded(value: unknown): unknown {
+  return typeof value === 'bigint' ? Number(value) : value;
+}
+
+/** As `JSON.stringify`, which refuses a `bigint`. */
+function exactJson(value: unknown): string {
+  let mark: string | undefined;
+  const text = JSON.stringify(value, (_key, item: unknown) =>
+    typeof item === 'bigint' ? `${(mark ??= randomUUID())}${item}` : item,
+  );
+  return mark ? text.replaceAll(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1') : text;
+}
+
 /** JSON that Go's YAML reader takes unchanged. It would refuse or fold some characters that JSON leaves bare. */
 export function jsonAsYaml(value: unknown): string {
-  return JSON.stringify(value).replace(
+  return exactJson(value).replace(
     /[\u007F-\u009F\u2028\u2029\uFEFF\uFFFE\uFFFF]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

@@ -74,6 +74,17 @@ export const GO_SCHEMA = FAILSAFE_SCHEMA.extend({
   explicit,
 });
 
+function resolveExactly(text: string): unknown {
+  const value = resolvePlain(text);
+  return typeof value === 'number' && !Number.isSafeInteger(value) ? (goInteger(text) ?? value) : value;
+}
+
+/** Gives a `bigint` for an integer that a number would round. */
+export const EXACT_SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [scalar('plain', (text) => resolvePlain(text) !== undefined, resolveExactly), merge],
+  explicit,
+});
+
 /** Leaves numbers and booleans as they are spelt. */
 export const TEXT_SCHEMA = FAILSAFE_SCHEMA.extend({ implicit: [...explicit.slice(0, 1), merge], explicit });
 

@@ -13,13 +13,14 @@ import {
   refusingEmptyItems,
   tabListener,
 } from './yaml-listeners.ts';
-import { GO_SCHEMA, TEXT_SCHEMA, WRITE_SCHEMA } from './yaml-scalars.ts';
+import { EXACT_SCHEMA, GO_SCHEMA, TEXT_SCHEMA, WRITE_SCHEMA } from './yaml-scalars.ts';
 
 export const MAX_DEPTH = 500;
 /** What aliases may add to a document, in characters; each value counts as `NODE_WEIGHT` more than its text. */
 const MAX_EXPANSION = 32_000_000;
 const NODE_WEIGHT = 32;
 const MAX_REPAIRS = 200;
+const LONG_INTEGER = /\d[\d_]{15}|0[xX]\w{14}/;
 
 export class YamlError extends UserError {
   readonly reason: string;
@@ -35,15 +36,18 @@ export class YamlError extends UserError {
 export interface YamlOptions {
   /** Keeps `1.10` and `yes` as text, for files whose values can be nothing else. */
   scalarsAsText?: boolean;
+  /** Gives a `bigint` for an integer beyond 2^53, which `jsonAsYaml` writes back digit for digit. */
+  exactIntegers?: boolean;
   /** Told of the first key that is given twice. The last value counts. */
   onDuplicateKey?: (line: number) => void;
 }
 
 /** Every non-empty document in the text. No two places share an object. `source` names the text in errors. */
 export function parseYamlDocuments(text: string, source: string, options: YamlOptions = {}): unknown[] {
-  const plain = options.scalarsAsText ? undefined : readBlockYaml(text);
+  const isExact = options.exactIntegers && LONG_INTEGER.test(text);
+  const schema = options.scalarsAsText ? TEXT_SCHEMA : isExact ? EXACT_SCHEMA : GO_SCHEMA;
+  const plain = schema === GO_SCHEMA ? readBlockYaml(text) : undefined;
   if (plain) return [plain];
-  const schema = options.scalarsAsText ? TEXT_SCHEMA : GO_SCHEMA;
   let hasAnchor = false;
   const documents = load(
     text,
@@ -66,6 +70,11 @@ export function parseYamlDocuments(text: string, source: string, options: YamlOp
 /** The first document, or undefined if there is none. */
 export function parseYaml(text: string, source: string): unknown {
   return parseYamlDocuments(text, source)[0];
+}
+
+/** As `JSON.parse`, with the option `exactIntegers`. */
+export function parseExactJson(text: string, source: string): unknown {
+  return LONG_INTEGER.test(text) ? parseYamlDocuments(text, source, { exactIntegers: true })[0] : JSON.parse(text);
 }
 
 export function readYaml(path: string): unknown {

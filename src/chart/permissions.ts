@@ -102,10 +102,6 @@ function needsOfFields({ template, outline }: Sighting, info: KindInfo, scope: S
   if (info.group === 'route.openshift.io' && ['host', 'tls'].some((key) => at(outline, 'spec').fields.has(key))) {
     grant(info.group, 'routes/custom-host', ['create', 'update'], "sets a Route's host or certificate");
   }
-  if (at(outline, 'metadata', 'annotations').fields.has('helm.sh/hook-output-log-policy')) {
-    grant('', 'pods', ['list'], "asks for a hook's log");
-    grant('', 'pods/log', ['get'], "asks for a hook's log");
-  }
 }
 
 function needsOfLookup({ template, apiVersion, kind, namespace, name }: Lookup, index: KindIndex, needs: Needs): void {

@@ -205,3 +205,17 @@ test('a client certificate that is none is one clear error', async () => {
   const { client } = clientFor({ server: 'https://127.0.0.1:1' }, user);
   await expect(client.request('GET', '/version')).rejects.toMatchObject({ code: 'cluster/bad-certificate' });
 });
+
+test.each([
+  { about: 'a quota', kind: 'resourcequotas', conflicts: 2, outcome: 'made', tries: 3 },
+  { about: 'a quota that stays busy', kind: 'resourcequotas', conflicts: 9, outcome: 409, tries: 5 },
+  { about: 'the object itself', kind: 'widgets', conflicts: 1, outcome: 409, tries: 1 },
+])('a write that meets a conflict about $about is sent $tries times', async ({ kind, conflicts, outcome, tries }) => {
+  let seen = 0;
+  const { client } = await fakeApi((_request, response) => {
+    if (++seen > conflicts) response.end('"made"');
+    else response.writeHead(409).end(JSON.stringify({ reason: 'Conflict', message: 'modified', details: { kind } }));
+  });
+  const result = await client.create({ ...WIDGET, metadata: { namespace: 'a' } }).catch(({ status }) => status);
+  expect([result, seen]).toEqual([outcome, tries]);
+});

@@ -2,11 +2,12 @@ import type { IncomingMessage } from 'node:http';
 import type { ListMeta } from 'kubernetes-types/meta/v1.js';
 import { UserError } from '../base/errors.ts';
 import { jsonAsYaml } from '../base/json.ts';
+import { sleep } from '../base/time.ts';
 import { type ClusterConfig, type ClusterOptions, loadClusterConfig } from './config.ts';
 import { apiPath, Discovery } from './discovery.ts';
 import { ApiError, hasStatus, ignoring } from './errors.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from './objects.ts';
-import { readBody, Transport, unreachable } from './transport.ts';
+import { readBody, Transport, unreachable, warningsIn } from './transport.ts';
 
 type Query = Record<string, string | number | boolean | undefined>;
 
@@ -17,6 +18,8 @@ export interface RequestOptions {
   accept?: string;
   signal?: AbortSignal;
   silenceMs?: number;
+  /** Told of the server's warnings, as about a deprecated API or a pod that breaks a security level. They may quote the body. */
+  onWarning?: (text: string) => void;
 }
 
 export interface ListOptions {
@@ -60,6 +63,7 @@ const PATCH_TYPES = {
   strategic: 'application/strategic-merge-patch+json',
 };
 const PAGE_SIZE = 250;
+const MAX_QUOTA_ATTEMPTS = 5;
 
 export function connect(options: ClusterOptions = {}): KubeClient {
   return new KubeClient(loadClusterConfig(options));
@@ -100,17 +104,23 @@ export class KubeClient {
     const pairs = Object.entries(query).flatMap(([key, value]): [string, string][] =>
       value === undefined ? [] : [[key, String(value)]],
     );
-    const response = await this.transport.send({
+    const request = {
       method,
       path: pairs.length > 0 ? `${path}?${new URLSearchParams(pairs).toString()}` : path,
       headers: { accept, ...(body !== undefined && { 'content-type': contentType }) },
       body: body === undefined ? undefined : contentType.endsWith('yaml') ? jsonAsYaml(body) : JSON.stringify(body),
       signal,
       silenceMs,
-    });
-    const status = response.statusCode ?? 0;
-    if (status < 300) return response;
-    throw new ApiError(status, (await readBody(response)).toString(), response.headers['retry-after']);
+    };
+    for (let attempt = 1; ; attempt++) {
+      const response = await this.transport.send(request);
+      const status = response.statusCode ?? 0;
+      if (options.onWarning) warningsIn(response).forEach(options.onWarning);
+      if (status < 300) return response;
+      const error = new ApiError(status, (await readBody(response)).toString(), response.headers['retry-after']);
+      if (attempt >= MAX_QUOTA_ATTEMPTS || !lostRaceForQuota(error, path)) throw error;
+      await sleep(attempt * 20, signal);
+    }
   }
 
   async request<T>(method: string, path: string, options?: RequestOptions): Promise<T> {
@@ -203,11 +213,15 @@ export class KubeClient {
   }
 
   /** Server-side apply, which takes fields from other managers unless `force` is false. */
-  async apply<T = KubeObject>(object: KubeObject, options: WriteOptions & { force?: boolean } = {}): Promise<T> {
+  async apply<T = KubeObject>(
+    object: KubeObject,
+    options: WriteOptions & Pick<RequestOptions, 'onWarning'> & { force?: boolean } = {},
+  ): Promise<T> {
     return this.request('PATCH', await this.objectPath(refOf(object), options.subresource), {
       body: object,
       contentType: 'application/apply-patch+yaml',
       query: { ...writeQuery(options), force: options.force ?? true },
+      onWarning: options.onWarning,
       signal: options.signal,
     });
   }
@@ -242,6 +256,11 @@ export class KubeClient {
   close(): Promise<void> {
     return this.transport.close();
   }
+}
+
+/** The server counts a new object against a ResourceQuota first, and writes nothing if another count came between. */
+function lostRaceForQuota({ status, details }: ApiError, path: string): boolean {
+  return status === 409 && details?.kind === 'resourcequotas' && !path.includes('/resourcequotas');
 }
 
 function writeQuery({ fieldManager = 'opwright', dryRun, strict }: WriteOptions): Query {

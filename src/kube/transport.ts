@@ -164,6 +164,13 @@ export async function readBody(message: IncomingMessage): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
+/** The texts of an answer's `Warning` headers, whose bytes Node has read as Latin-1. */
+export function warningsIn({ headers }: IncomingMessage): string[] {
+  return [...(headers.warning ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)].map(([, quoted = '']) =>
+    Buffer.from(quoted.replaceAll(/\\(.)/g, '$1'), 'latin1').toString(),
+  );
+}
+
 export function unreachable(server: URL, cause: unknown): UserError {
   return new UserError({
     code: 'cluster/unreachable',

@@ -69,12 +69,20 @@ export async function callHelm(
         gate.serve(session.handle, (server) => execHelm(line, { server, input, signal })),
       ),
     );
-    runtime.metrics.helmCalls.inc({ command, result: result.code === 0 ? 'success' : 'error' });
     clearTimeout(timer);
-    return { session, failure: result.code === 0 ? undefined : await explain(job, session, errorIn(result)) };
+    const failure =
+      result.code === 0 ? await unrecorded(job, command, session) : await explain(job, session, errorIn(result));
+    runtime.metrics.helmCalls.inc({ command, result: failure ? 'error' : 'success' });
+    return { session, failure };
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** An install succeeds for Helm even if it could not store that it did, and so leaves a release that is pending. */
+async function unrecorded(job: Job, command: Call['command'], { trouble }: Session): Promise<Outcome['failure']> {
+  const isPending = (await job.histories.of(job.site)).at(-1)?.status === 'pending-install';
+  return command === 'install' && isPending ? trouble : undefined;
 }
 
 async function explain(job: Job, session: Session, error: string): Promise<Outcome['failure']> {

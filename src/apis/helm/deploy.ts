@@ -1,7 +1,7 @@
 import { jsonAsYaml, type JsonObject } from '../../base/json.ts';
 import { keyOf } from '../../kube/objects.ts';
 import { Failure } from '../../runtime/failure.ts';
-import { removeOwned } from '../../runtime/objects/remove.ts';
+import { disown, removeOwned } from '../../runtime/objects/remove.ts';
 import { callHelm, type Outcome } from './call.ts';
 import { NotAllowed, type Session } from './gate/session.ts';
 import type { Job } from './job.ts';
@@ -33,6 +33,7 @@ export class RolledBack extends Failure {
 const APPLY_FLAGS = ['--server-side=true', '--force-conflicts'];
 const RENDER_FLAGS = ['--disable-openapi-validation', '--skip-crds', '--hide-notes', '--values=-'];
 const HISTORY_FLAG = '--history-max=5';
+const MAX_WARNINGS = 5;
 
 /** Makes a new revision from these values. Nothing is uninstalled on the way, so claims and their data stay. */
 export async function deploy(
@@ -62,6 +63,8 @@ export async function deploy(
   };
   const finish = async (session: Session): Promise<Deployed> => {
     if (!session.release || !reach) throw new Error('Helm ended without storing a release.');
+    for (const warning of [...session.warnings].slice(0, MAX_WARNINGS))
+      job.pass.event({ type: 'Warning', reason: 'ServerWarning', message: redactor.redact(warning) });
     await prune(job, session);
     return { release: session.release, reach };
   };
@@ -133,11 +136,15 @@ export async function discard({ runtime }: Pick<Job, 'runtime'>, revisions: read
 }
 
 /** An object with a digest is a handler's, and in no manifest. */
-function prune({ runtime, pass }: Job, { applied }: Session): Promise<void> {
-  const strays = runtime.owned
+async function prune({ runtime, pass }: Job, { applied }: Session): Promise<void> {
+  const dropped = runtime.owned
     .of(pass.resource.metadata.uid)
-    .filter((object) => !object.role && !object.digest && !applied.has(keyOf(object)));
-  return removeOwned(runtime, strays, pass.signal);
+    .filter((object) => !object.digest && !applied.has(keyOf(object)));
+  const strays = dropped.filter(({ role }) => !role);
+  await removeOwned(runtime, strays, pass.signal);
+  // Helm also spares an object that was marked by hand, and from then on no uninstall takes it.
+  for (const object of dropped.filter(({ role, dependent }) => role === 'kept' && dependent))
+    await disown(runtime, object, pass.signal);
 }
 
 function adviceFor({ api, chart }: Job, { cause, message }: NonNullable<Outcome['failure']>): string {

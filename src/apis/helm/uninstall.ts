@@ -57,6 +57,13 @@ async function runUninstall(job: Job, redactor: Redactor): Promise<void> {
       if (!failure && !session.release && session.trouble) throw new Failure('UninstallError', session.trouble.message);
       if (!failure) return;
       const message = redactor.redact(failure.message);
+      // Helm drops the records even if a post-delete hook fails, which leaves nothing to try again.
+      if (session.hook && session.droppedItsRecords)
+        return pass.event({
+          type: 'Warning',
+          reason: 'HookFailed',
+          message: `${message} The release is gone all the same.`,
+        });
       if (session.hook && failure.cause !== 'terminating' && failure.cause !== 'policy') {
         throw new Failure(
           'UninstallError',

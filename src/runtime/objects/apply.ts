@@ -11,6 +11,7 @@ export interface ApplyOptions {
   manager: 'helm' | 'opwright';
   ignore?: readonly IgnoredField[];
   signal?: AbortSignal;
+  onWarning?: (text: string) => void;
 }
 
 /** Applies a stamped object, leaving others the fields that are theirs. `live` is the object as last read, if any. */
@@ -21,9 +22,10 @@ export async function applyOwned(
   options: ApplyOptions,
 ): Promise<KubeObject> {
   const { client, owned } = runtime;
-  const { manager, ignore, signal } = options;
+  const { manager, ignore, signal, onWarning } = options;
   const body = live ? yieldSharedFields(wanted, live, manager, ignore) : wanted;
-  const apply = () => writeStamped(body, (object) => client.apply(object, { fieldManager: manager, signal }));
+  const apply = () =>
+    writeStamped(body, (object) => client.apply(object, { fieldManager: manager, signal, onWarning }));
   const applied = await apply().catch(async (error: unknown) => {
     // After an edited port number, or a `value` turned `valueFrom`, ours and theirs together are invalid.
     // Once theirs is ours, the apply removes it.

@@ -1,4 +1,4 @@
-import { dig, formatPath } from '../../base/json.ts';
+import { dig, formatPath, rounded } from '../../base/json.ts';
 import { groupOf, describe, type KubeObject, refOf } from '../../kube/objects.ts';
 import { Failure, retryDelay } from '../failure.ts';
 import { OWNER_LABEL } from '../names.ts';
@@ -102,7 +102,7 @@ function isCustom({ apiVersion }: KubeObject): boolean {
 }
 
 function contains(live: unknown, wanted: unknown): boolean {
-  if (typeof wanted !== 'object') return live === wanted;
+  if (typeof wanted !== 'object') return live === rounded(wanted);
   return childrenOf(wanted).every(([step, child]) => contains(dig(live, step), child));
 }
 

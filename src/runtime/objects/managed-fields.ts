@@ -1,5 +1,5 @@
 import type { ManagedFieldsEntry } from 'kubernetes-types/meta/v1.js';
-import { dig, isRecord, type JsonObject, mergeDeep } from '../../base/json.ts';
+import { dig, isRecord, type JsonObject, mergeDeep, rounded } from '../../base/json.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 
 /** A `fieldsV1` tree: `f:NAME` for a field, `k:KEYS` for an item of a keyed list, `v:VALUE` for one of a set. */
@@ -74,8 +74,9 @@ export function keyIn(node: FieldSet, step: string | number, value: unknown): st
   const matches = (key: string) => {
     if (key === '.' || key.startsWith('f:')) return false;
     const identity: unknown = JSON.parse(key.slice(2));
-    if (!key.startsWith('k:') || !isRecord(identity)) return JSON.stringify(identity) === JSON.stringify(value);
-    const given = (name: string) => dig(value, name) ?? (name === 'protocol' ? 'TCP' : identity[name]);
+    if (!key.startsWith('k:') || !isRecord(identity))
+      return JSON.stringify(identity) === JSON.stringify(value, (_name, item) => rounded(item));
+    const given = (name: string) => rounded(dig(value, name)) ?? (name === 'protocol' ? 'TCP' : identity[name]);
     return Object.keys(identity).every((name) => given(name) === identity[name]);
   };
   return Object.keys(node).find(matches);

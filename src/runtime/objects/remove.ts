@@ -11,6 +11,15 @@ export async function removeOwned({ client }: Runtime, objects: readonly Owned[]
   }
 }
 
+/** Takes an object's reference to its resource away, so that it outlives that. */
+export async function disown({ client }: Runtime, object: Owned, signal?: AbortSignal): Promise<void> {
+  const live = await client.find(object, { metadataOnly: true, signal });
+  if (!live) return;
+  const { ownerReferences = [], resourceVersion } = live.metadata;
+  const others = ownerReferences.filter(({ uid }) => uid !== object.owner);
+  await client.patch(object, { metadata: { ownerReferences: others, resourceVersion } }, { signal });
+}
+
 /**
  * Deletes the dependents of a resource that is gone, and tells whether it is. The garbage collector would too, but it
  * takes up to a minute to learn of a new CRD. An object that has changed since we saw it, as by being orphaned, is left to it.

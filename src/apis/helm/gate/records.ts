@@ -7,6 +7,9 @@ import { type Release, releaseIn } from '../records/release.ts';
 import type { Target } from './policy.ts';
 import { type Answer, type GateRequest, jsonAnswer, refusal } from './server.ts';
 
+/** How Helm asks for the records of a release, or for those of one status. */
+const SEARCH = /^name=([^,]+),owner=helm(?:,status=([^,]+))?$/;
+
 /**
  * Answers Helm's dealings with the records of this release, or gives undefined for any other request.
  * `admit`, if given, sees the revision before it is stored.
@@ -22,10 +25,10 @@ export async function answerForRecords(
   if (target.kind !== 'Secret' || target.apiVersion !== 'v1' || target.namespace !== site.namespace) return undefined;
 
   // The server would go through every Secret in the namespace for this.
-  if (method === 'GET' && query.get('labelSelector') === `name=${site.name},owner=helm`) {
-    const found = await Promise.all(
-      (await histories.of(site)).map((revision) => runtime.client.find(recordRef(revision), { signal })),
-    );
+  const [, name, status] = SEARCH.exec(query.get('labelSelector') ?? '') ?? [];
+  if (method === 'GET' && name === site.name) {
+    const revisions = (await histories.of(site)).filter((revision) => !status || revision.status === status);
+    const found = await Promise.all(revisions.map((revision) => runtime.client.find(recordRef(revision), { signal })));
     return jsonAnswer({ apiVersion: 'v1', kind: 'SecretList', metadata: {}, items: found.filter(Boolean) });
   }
 

@@ -1,4 +1,5 @@
 import { messageOf } from '../../../base/errors.ts';
+import { parseExactJson } from '../../../base/yaml.ts';
 import { ApiError, kindNotServed } from '../../../kube/errors.ts';
 import { describe, isKubeObject, keyOf, type KubeObject, type ObjectRef } from '../../../kube/objects.ts';
 import { OWNER_LABEL } from '../../../runtime/names.ts';
@@ -34,20 +35,27 @@ export class NotAllowed extends Error {}
 export class Session {
   /** The revision that this call stored. */
   release: Release | undefined;
-  /** The first write that failed, or the first read that was refused. */
-  trouble: Trouble | undefined;
   /** The hook that was applied last, unless an ordinary object followed. */
   hook: KubeObject | undefined;
   readonly applied = new Set<string>();
+  /** What the API server said of objects that it took all the same. They may quote values. */
+  readonly warnings = new Set<string>();
   readonly #job: Job;
   readonly #events: SessionEvents;
   readonly #seen = new Map<string, Buffer | null>();
   readonly #lookedUp = new Set<string>();
   readonly #deleted = new Set<string>();
+  /** By request, since Helm repeats some that fail. */
+  readonly #troubles = new Map<string, Trouble>();
 
   constructor(job: Job, events: SessionEvents) {
     this.#job = job;
     this.#events = events;
+  }
+
+  /** The first write that failed for good, or the first read that was refused. */
+  get trouble(): Trouble | undefined {
+    return [...this.#troubles.values()][0];
   }
 
   /** Whether an object that a `lookup` had found is now gone, so that the chart may render differently. */
@@ -55,14 +63,21 @@ export class Session {
     return [...this.#deleted].some((key) => this.#lookedUp.has(key) && !this.applied.has(key));
   }
 
+  /** Whether Helm has deleted the record of the revision that it worked on, which is the last step of an uninstall. */
+  get droppedItsRecords(): boolean {
+    const { namespace, name } = this.#job.site;
+    const record = `sh.helm.release.v1.${name}.v${this.release?.revision}`;
+    return this.#deleted.has(keyOf({ apiVersion: 'v1', kind: 'Secret', namespace, name: record }));
+  }
+
   readonly handle = async (request: GateRequest): Promise<Answer> => {
     const { runtime, discovery, site, api } = this.#job;
     const route = routeOf(request.path);
     const reading = request.method === 'GET';
     if (route.type === 'discovery' && reading) return discovery.answer(request);
-    if (route.type !== 'resource' || (route.subresource && !(reading && route.subresource === 'log'))) {
+    // That includes a hook's log, which Helm would print among its errors, and does without.
+    if (route.type !== 'resource' || route.subresource)
       throw refusal(403, 'Forbidden', `A release may not ${request.method} ${request.path}.`);
-    }
     const resource = await runtime.client.discovery.findPlural(route.apiVersion, route.plural);
     if (!resource || (route.namespace && !resource.namespaced)) throw kindNotServed(route.apiVersion, route.plural);
     const { apiVersion, kind, namespaced } = resource;
@@ -71,19 +86,22 @@ export class Session {
     const refused = refusalOf(target, reading ? 'read' : 'write', site.namespace, api.allow);
     // An object that is not the release's to delete is, for the release, gone.
     if (refused && request.method === 'DELETE') throw refusal(404, 'NotFound', refused);
+    const attempt = `${request.method} ${request.path}`;
     try {
       if (refused) throw new NotAllowed(refused);
       const admit = async (release: Release) => {
         await this.#events.admit(release);
         this.release = release;
       };
-      return (
+      const answer =
         (await answerForRecords(this.#job, target, request, this.release ? undefined : admit)) ??
-        (await (reading ? this.#read(target, request) : this.#write(target, request)))
-      );
+        (await (reading ? this.#read(target, request) : this.#write(target, request)));
+      this.#troubles.delete(attempt);
+      return answer;
     } catch (error) {
       // Once the revision is stored, Helm reads only to find what to delete, and passes over what it cannot read.
-      if (!(reading && this.release) && !request.signal.aborted) this.trouble ??= troubleOf(error, target);
+      if (!(reading && this.release) && !request.signal.aborted && !this.#troubles.has(attempt))
+        this.#troubles.set(attempt, troubleOf(error, target));
       throw error instanceof NotAllowed ? refusal(403, 'Forbidden', error.message) : error;
     }
   };
@@ -122,7 +140,9 @@ export class Session {
       return this.#read(target, { ...request, method: 'GET', body: Buffer.alloc(0) });
 
     const body: unknown =
-      contentType === 'application/apply-patch+yaml' ? JSON.parse(request.body.toString()) : undefined;
+      contentType === 'application/apply-patch+yaml'
+        ? parseExactJson(request.body.toString(), describe(ref))
+        : undefined;
     if (
       !isKubeObject(body) ||
       body.kind !== target.kind ||
@@ -135,7 +155,10 @@ export class Session {
     if (!this.release) throw new NotAllowed(`${describe(ref)} is of no revision that was admitted.`);
     const wanted = prepareObject(this.#job, body, target.namespace);
     this.hook = isHook(wanted) ? wanted : undefined;
-    const applied = await applyForHelm(this.#job, wanted, seen && (JSON.parse(seen.toString()) as KubeObject), signal);
+    const applied = await applyForHelm(this.#job, wanted, seen && (JSON.parse(seen.toString()) as KubeObject), {
+      signal,
+      onWarning: (text) => this.warnings.add(`${describe(ref)}: ${text}`),
+    });
     this.applied.add(keyOf(ref));
     if (this.hook) this.hook = applied;
     return jsonAnswer(applied);

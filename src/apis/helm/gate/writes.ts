@@ -31,7 +31,7 @@ export async function applyForHelm(
   job: Job,
   wanted: KubeObject,
   seen: KubeObject | null | undefined,
-  signal: AbortSignal,
+  { signal, onWarning }: { signal: AbortSignal; onWarning: (text: string) => void },
 ): Promise<KubeObject> {
   const { runtime, api } = job;
   const ref = refOf(wanted);
@@ -47,7 +47,7 @@ export async function applyForHelm(
   if (live && runsOnce && belongsToRelease(job, live)) live = await remove(job, live, signal);
   if (live) live = await takeOverFields(job, live, signal);
 
-  const options = { manager: 'helm', ignore: api.ignore, signal } as const;
+  const options = { manager: 'helm', ignore: api.ignore, signal, onWarning } as const;
   return applyOwned(runtime, wanted, live, options).catch(async (error: unknown) => {
     if (!live || !isImmutableChange(error) || !listsKind(api.recreate, wanted)) throw error;
     job.pass.event({

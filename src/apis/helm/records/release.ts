@@ -56,17 +56,20 @@ export function withManifest(secret: KubeObject, manifest: string): KubeObject {
 
 /** The objects of a manifest. A document that cannot be read is left out: Helm judges it, and the gate sees the result. */
 export function objectsIn(manifest: string): KubeObject[] {
-  const flatten = (value: unknown): KubeObject[] =>
-    isRecord(value) && Array.isArray(value.items) && String(value.kind).endsWith('List')
-      ? value.items.flatMap(flatten)
-      : [value].filter(isKubeObject);
   return manifest.split(/^---[ \t]*$/m).flatMap((document) => {
     try {
-      return parseYamlDocuments(document, 'the manifest').flatMap(flatten);
+      return parseYamlDocuments(document, 'the manifest', { exactIntegers: true }).flatMap(flatten);
     } catch {
       return [];
     }
   });
+}
+
+/** To Kubernetes, whatever has `items` is a list, and an item of a `ConfigMapList` need not say what it is. */
+function flatten(value: unknown): KubeObject[] {
+  if (!isRecord(value) || !Array.isArray(value.items)) return [value].filter(isKubeObject);
+  const type = { apiVersion: value.apiVersion, kind: String(value.kind).replace(/List$/, '') };
+  return records(value.items).flatMap((item) => flatten(item.kind || item.apiVersion ? item : { ...item, ...type }));
 }
 
 function pack(release: JsonObject): { release: string } {
