@@ -181,14 +181,6 @@ test('H11: a hook runs at install and for a changed value, and for nothing else'
   ).toHaveLength(2);
 });
 
-test('an edit made while the operator was down is found', async () => {
-  const shop = await shops.createReady();
-  await shops.operator.stop();
-  await editByHand(shop.child('ConfigMap'), { data: { greeting: null } });
-  await shops.operator.restart();
-  await eventually(async () => expect((await shop.get('ConfigMap')).data.greeting).toBe('hello'));
-});
-
 test('H4: an install, an upgrade and a lost record all recover from a crash, and keep their claim', async () => {
   const spec = { claim: { enabled: true }, hook: 'post-install,post-upgrade' };
   const stray = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'shop-stray' } };

@@ -18,6 +18,7 @@ import type { HelmServices, Job } from './job.ts';
 import { needsFinalizer } from './reach.ts';
 import type { Revision, Site } from './records/history.ts';
 import { isSensitiveKey } from '../../runtime/redact.ts';
+import { sealedStock, sealOf } from './seal.ts';
 import { type Claim, claimOn, planFor } from './state.ts';
 import { type DeployedRelease, deployedReleaseOf, reportDeployed, reportFailure } from './status.ts';
 import { uninstall } from './uninstall.ts';
@@ -83,6 +84,11 @@ export class HelmReconciler implements Reconciler {
     await pass.holdFinalizer(needsFinalizer(job, stock.inventory.needsUninstall));
     await repair(job, newest, stock);
     rollUpReadiness(job.runtime, pass, stock.inventory.items);
+    // A seal only saves work, so it is never worth a write of its own.
+    if (memory.inventory && pass.status.unsaved()) {
+      memory.deployed = { ...memory.deployed, seal: sealOf(job, newest, memory.inventory) };
+      pass.status.fields.deployedRelease = memory.deployed;
+    }
   }
 
   async maintain(pass: Pass): Promise<void> {
@@ -115,6 +121,8 @@ export class HelmReconciler implements Reconciler {
     const newest = (await job.histories.of(job.site)).at(-1);
     if (newest?.status !== 'deployed' || newest.revision !== memory.deployed?.revision) return undefined;
     if (newest.madeFor?.uid !== job.pass.resource.metadata.uid) return undefined;
+    const sealed = !memory.inventory && sealedStock(job, newest, memory.deployed);
+    if (sealed) return sealed;
     const stock = await verifyRecord(job, newest, memory.deployed.checksum, memory.inventory);
     memory.inventory = stock?.inventory;
     return stock;

@@ -12,6 +12,8 @@ export interface DeployedRelease {
   inputs: string;
   /** The digest of the manifest and hooks that were stored. */
   checksum: string;
+  /** The digest of the record and the objects when they were last found to be right. */
+  seal?: string;
 }
 
 const RELEASE_REASONS = ['InstallError', 'UpgradeError', 'UninstallError'];
