@@ -85,7 +85,8 @@ export class Authenticator {
     const credentials = login instanceof UserError ? undefined : login;
     const { registry } = reference;
     return refused({
-      action: `${verb} ${subject}`,
+      verb,
+      subject,
       registry,
       status,
       body,

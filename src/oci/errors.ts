@@ -1,5 +1,5 @@
 import { codeOf, messageOf, UserError } from '../base/errors.ts';
-import { dig, records } from '../base/json.ts';
+import { records } from '../base/json.ts';
 import { type Credentials, parseSecretJson } from './credentials.ts';
 
 /** A failed exchange with a registry, which knows whether another try may help. */
@@ -19,8 +19,14 @@ const TRIES = 4;
 // 499 is nginx's and 522 Cloudflare's, which stand before many registries.
 const PASSING_STATUSES = new Set([408, 429, 499, 500, 502, 503, 504, 522]);
 const PASSING_FAULTS = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EAI_AGAIN', 'ERR_STREAM_PREMATURE_CLOSE']);
-// Distribution passes on the system's error as it is, where 28 is ENOSPC and 122 is EDQUOT.
-const FULL = /no space left|quota|insufficient storage|storage (?:limit|is full)|"Err":\s*(?:28|122)\b/i;
+// Each has a space or a quote in it, since an answer may repeat a repository's name or a tag.
+const FULL = [
+  /no space left|insufficient storage|storage (?:limit|is full)/i,
+  /quota [\w ]*(?:exceeded|reached)|(?:exceed|reach)\w* [\w ]*quota(?![\w/-])|(?:storage|disk) quota/i,
+  /exceed the configured upper limit/, // Harbor's words for a quota.
+  /"Err":\s*(?:28|122)\b/, // Distribution passes on the system's error as it is: ENOSPC or EDQUOT.
+];
+const REASON_FIELDS = ['code', 'error', 'message', 'error_description', 'detail', 'details'];
 
 export function stalled(host: string, ms: number): RegistryError {
   return new RegistryError({
@@ -72,8 +78,9 @@ export function badAnswer(subject: string, what: string, tries = 1): RegistryErr
 }
 
 export interface Refusal {
-  /** Such as `push quay.io/example/operator`. */
-  action: string;
+  verb: 'pull' | 'push';
+  /** Such as `quay.io/example/operator`. */
+  subject: string;
   registry: string;
   status: number;
   body: string;
@@ -82,20 +89,22 @@ export interface Refusal {
 }
 
 /** Explains an unwanted status in the registry's own words. */
-export function refused({ action, registry, status, body, retryAfter, credentials }: Refusal): RegistryError {
+export function refused(refusal: Refusal): RegistryError {
+  const { verb, subject, registry, status, body, retryAfter, credentials } = refusal;
   const explain = (code: string, what: string, fix: string, tries = 1) =>
     new RegistryError({
       code: `registry/${code}`,
-      message: `Cannot ${action}: ${what} (${[`HTTP ${status}`, ...reasonsIn(body, credentials)].join(', ')}).`,
+      message: `Cannot ${verb} ${subject}: ${what} (${[`HTTP ${status}`, ...reasonsIn(body, credentials)].join(', ')}).`,
       fix,
       tries,
       retryAfterMs: Number(retryAfter) * 1000 || Date.parse(retryAfter ?? '') - Date.now() || undefined,
     });
   const login = `\`docker login ${registry}\` (or podman login, or crane auth login)`;
-  if (status === 507 || (status !== 429 && FULL.test(body))) {
+  if (status === 507 || (status !== 429 && FULL.some((words) => words.test(body)))) {
     return explain('full', 'the registry is out of space or quota', 'Free space or raise the quota, then run again.');
   }
-  if (status === 401 || status === 403) {
+  // OAuth answers a token that has expired with 400.
+  if (status === 401 || status === 403 || parseSecretJson(body)?.error === 'invalid_grant') {
     if (!credentials) {
       const what = `no login for ${registry} was found, and the registry wants one`;
       return explain('unauthorized', what, `Check the repository's name, and run ${login}.`);
@@ -106,7 +115,13 @@ export function refused({ action, registry, status, body, retryAfter, credential
   // Replicas of a registry may lose an upload between them.
   if (/"BLOB_UPLOAD_(?:INVALID|UNKNOWN)"/.test(body))
     return explain('refused', 'the registry lost the upload', "See the registry's log and settings.", TRIES);
-  if (status === 404) return explain('not-found', 'the registry does not have it', 'Check the name and the tag.');
+  if (status === 404) {
+    const fix =
+      verb === 'push'
+        ? 'Check the name, and create the repository if the registry does not do so on a push.'
+        : 'Check the name and the tag.';
+    return explain('not-found', 'the registry does not have it', fix);
+  }
   if (status === 413)
     return explain('too-large', 'the upload is too large', 'Raise the limit of the registry or its proxy.');
   if (status === 429) return explain('busy', 'too many requests', `Wait, or run ${login} for a higher limit.`, TRIES);
@@ -121,9 +136,12 @@ export function refused({ action, registry, status, body, retryAfter, credential
 
 function reasonsIn(body: string, credentials?: Credentials): string[] {
   const answer = parseSecretJson(body);
+  // Token services and gateways give one reason, with no list around it.
   const reasons = answer
-    ? records(answer.errors).map((error) =>
-        [error.code, error.message, dig(error, 'detail')].filter((part) => part && typeof part === 'string').join(': '),
+    ? (Array.isArray(answer.errors) ? records(answer.errors) : [answer]).map((error) =>
+        REASON_FIELDS.map((field) => error[field])
+          .filter((part) => part && typeof part === 'string')
+          .join(': '),
       )
     : [body.trimStart().startsWith('<') ? '' : body];
   return reasons

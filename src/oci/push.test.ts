@@ -70,6 +70,10 @@ describe.skipIf(lacksRegistry())('a real registry', () => {
       expect((await pushArtifact(client(), artifact, image)).sentBytes).toBe(0);
     });
 
+    test('has a free tag in a new repository, whatever its name', async () => {
+      expect(await publishedDigest(client(), `${registry.host}/quota-operator:quota`)).toBeUndefined();
+    });
+
     test("mounts a base's layers from its other repository", async () => {
       await pushArtifact(client(), artifactOf([await imageOf(randomBytes(100_000))]), `${registry.host}/base`);
       const image = await imageOf('on top', await pullImage(client(), `${registry.host}/base`));

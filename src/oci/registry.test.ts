@@ -1,13 +1,13 @@
 // What a real registry cannot be made to do on demand: stall, fill up, lie and redirect.
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import type { IncomingMessage, RequestListener } from 'node:http';
+import type { RequestListener } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
-import { serve } from '../../test/support/http.ts';
 import { pushStandIn } from '../../test/support/images.ts';
+import { clientOf, listen } from '../../test/support/mock-registry.ts';
 import { dockerLogin, lacksRegistry, startRegistry } from '../../test/support/registry.ts';
 import { artifactOf, extendImage, SCRATCH } from './assemble.ts';
 import { parseChallenge } from './auth.ts';
@@ -16,7 +16,6 @@ import { descriptorOf, documentOf, MEDIA } from './image.ts';
 import { createLayer } from './layer.ts';
 import { openImage, pullImage, pullLayers, readBlob, resolveDigest } from './pull.ts';
 import { pushArtifact } from './push.ts';
-import { RegistryClient, type RegistryOptions } from './registry.ts';
 
 const BLOB = documentOf('text/plain', randomBytes(300_000));
 const MANIFEST = JSON.stringify({ schemaVersion: 2, mediaType: MEDIA.manifest, layers: [descriptorOf(BLOB)] });
@@ -27,21 +26,10 @@ beforeEach(() => {
   return () => vi.unstubAllEnvs();
 });
 
-async function listen(listener: RequestListener) {
-  const requests: IncomingMessage[] = [];
-  const { server, url } = await serve((request, response) => {
-    requests.push(request);
-    listener(request, response);
-  });
-  return { server, host: new URL(url).host, requests };
-}
-
 /** A registry whose manifests are sound, and whose blobs are up to the test. */
 const registryWith = (blobs: RequestListener) =>
   listen((request, response) => (request.url?.includes('/blobs/') ? blobs(request, response) : response.end(MANIFEST)));
 
-const clientOf = (env = {}, options: RegistryOptions = {}) =>
-  new RegistryClient({ env: { HOME: scratch(), ...env }, ...options });
 const impatient = () => clientOf({ OPWRIGHT_REGISTRY_TIMEOUT: '500ms' });
 const download = async (host: string, client = clientOf()) =>
   readBlob((await pullLayers(client, `${host}/app`)).layers[0]!, BLOB.size);
