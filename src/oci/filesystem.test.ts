@@ -87,7 +87,17 @@ test.each([
 });
 
 test.each([
+  { name: 'half of its end marker', length: 1536, files: ['m/a=0'] },
+  { name: 'its end marker', length: 1024, files: ['m/a=0'] },
+  { name: 'the padding of its last file', length: 513, files: ['m/a=0'] },
+  { name: 'any content', length: 0, files: [] },
+])('a tar may lack $name', async ({ length, files }) => {
+  expect(await listing([['m/a']], {}, (tar) => gzipSync(tar.subarray(0, length)))).toEqual(files);
+});
+
+test.each([
   { name: 'cut short', compress: (tar: Uint8Array) => gzipSync(tar).subarray(0, 40) },
+  { name: 'a header without its file', compress: (tar: Uint8Array) => gzipSync(tar.subarray(0, 512)) },
   { name: 'no tar', compress: () => gzipSync('x'.repeat(2000)) },
 ])('a layer that is $name is an error', async ({ compress }) => {
   await expect(listing([['m/a']], {}, compress)).rejects.toMatchObject({ code: 'image/bad-layer' });

@@ -7,7 +7,7 @@ import { messageOf, UserError } from '../base/errors.ts';
 import { formatBytes } from '../base/files.ts';
 import { remember } from './cache.ts';
 import type { Blob, Image } from './image.ts';
-import { inParallel } from './transfer.ts';
+import { counted, inParallel } from './transfer.ts';
 
 type Entry =
   { type: 'file'; mode: number; content?: Uint8Array } | { type: 'symlink'; target: string } | { type: 'other' };
@@ -18,6 +18,7 @@ type Tree = Map<string, Entry>;
 const MAX_ENTRIES = 1_000_000;
 const MAX_KEPT_BYTES = 1024 * 1024 * 1024;
 const MAX_LINKS = 40;
+const TAR_BLOCK = 512;
 const WHITEOUT = '.wh.';
 const OPAQUE = '.wh..wh..opq';
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
@@ -138,7 +139,14 @@ async function applyLayer(
 }
 
 function entriesOf(layer: Blob): AsyncIterable<ParsedTarEntry> {
-  return ReadableStream.from(decompressed(layer)).pipeThrough(createTarDecoder({ strict: true }));
+  return ReadableStream.from(terminated(decompressed(layer))).pipeThrough(createTarDecoder({ strict: true }));
+}
+
+/** Some builders stop at the last file's last byte, and container runtimes take that. More zeros harm no whole tar. */
+async function* terminated(tar: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  let size = 0;
+  yield* counted(tar, (total) => (size = total));
+  yield new Uint8Array((Math.ceil(size / TAR_BLOCK) + 2) * TAR_BLOCK - size);
 }
 
 /** Goes by the first bytes, as container runtimes do: tools label plain tars as gzip. */
