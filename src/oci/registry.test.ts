@@ -19,6 +19,7 @@ import { pushArtifact } from './push.ts';
 
 const BLOB = documentOf('text/plain', randomBytes(300_000));
 const MANIFEST = JSON.stringify({ schemaVersion: 2, mediaType: MEDIA.manifest, layers: [descriptorOf(BLOB)] });
+const EMPTY = artifactOf([extendImage(SCRATCH, [], {})]);
 
 let cache: string;
 beforeEach(() => {
@@ -86,6 +87,43 @@ describe('a push', () => {
         .on('end', () => (++calls === 1 ? response.writeHead(status).end(body) : response.writeHead(201).end())),
     );
     expect(outcome.pinned).toContain('@sha256:');
+  });
+
+  /** A registry that takes every blob. `answers` has its say on `HEAD blobs`, `PUT manifests` and `GET manifests`. */
+  async function pushTo(answers: Record<string, [status: number, body?: string | Uint8Array]>) {
+    const { host } = await listen((request, response) => {
+      const usual = { HEAD: 404, POST: 202, PUT: 201 }[request.method!] ?? 200;
+      const [status, body] = answers[`${request.method} ${request.url?.split('/')[3]}`] ?? [usual];
+      request.resume().on('end', () => response.writeHead(status, { location: '/v2/app/blobs/up' }).end(body));
+    });
+    return pushArtifact(clientOf(), EMPTY, `${host}/app`);
+  }
+
+  test.each([403, 405])('uploads a blob when the question whether it is there gets %i', async (status) => {
+    expect((await pushTo({ 'HEAD blobs': [status] })).sentBytes).toBeGreaterThan(0);
+  });
+
+  test('shows the reason for a denial, which the answer to HEAD cannot carry', async () => {
+    const denied = errors({ code: 'DENIED', message: 'the policy forbids it' });
+    await expect(pushTo({ 'HEAD blobs': [403], 'POST blobs': [403, denied] })).rejects.toThrow('policy forbids it');
+  });
+
+  test('takes 202 for a stored manifest', async () => {
+    expect((await pushTo({ 'PUT manifests': [202] })).pinned).toContain(EMPTY.root.digest);
+  });
+
+  test.each([400, 403, 412])('can be repeated where an immutable tag answers %i', async (status) => {
+    const { pinned } = await pushTo({ 'PUT manifests': [status], 'GET manifests': [200, EMPTY.root.bytes] });
+    expect(pinned).toContain(EMPTY.root.digest);
+  });
+
+  test.each([
+    { name: 'names another image', status: 200 },
+    { name: 'cannot be read', status: 404 },
+  ])('keeps the refusal of a tag that $name', async ({ status }) => {
+    const immutable = errors({ code: 'TAG_INVALID', message: 'it is immutable' });
+    const push = pushTo({ 'PUT manifests': [400, immutable], 'GET manifests': [status, MANIFEST] });
+    await expect(push).rejects.toThrow('it is immutable');
   });
 
   test("ends with the signal's reason when it is interrupted", async () => {

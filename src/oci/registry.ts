@@ -64,10 +64,23 @@ export class RegistryClient {
     });
   }
 
+  /** Succeeds if the name has this manifest afterwards. An immutable tag refuses even the one that it has. */
   async putManifest(reference: Reference, manifest: Document): Promise<void> {
     const headers = { 'content-type': manifest.mediaType };
-    const call = { method: 'PUT', path: manifestPath(reference), headers, body: manifest, expect: [200, 201] } as const;
-    await this.#retrying(() => this.#brief({ reference, verb: 'push' }, call));
+    const call = {
+      method: 'PUT',
+      path: manifestPath(reference),
+      headers,
+      body: manifest,
+      expect: [200, 201, 202],
+    } as const;
+    try {
+      await this.#retrying(() => this.#brief({ reference, verb: 'push' }, call));
+    } catch (error) {
+      if (!(error instanceof RegistryError) || error.tries > 1) throw error;
+      const present = await this.getManifest(reference, 'push').catch(() => this.signal?.throwIfAborted());
+      if (present?.digest !== manifest.digest) throw error;
+    }
   }
 
   /** Hands a blob's bytes to `consume`, which must check them, and starts over if they break off. */
@@ -80,9 +93,12 @@ export class RegistryClient {
     return this.#retrying(async () => consume((await this.#call({ reference, verb: 'pull' }, call)).body));
   }
 
-  /** Whether the repository that we are about to push to has the blob already. */
+  /**
+   * Whether the repository that we are about to push to is known to have the blob. A redirect to storage may be signed
+   * for GET alone, which gives 403. If that is a real denial, the upload meets it too, and gets the reason with it.
+   */
   hasBlob(reference: Reference, digest: string): Promise<boolean> {
-    const call = { method: 'HEAD', path: `blobs/${digest}`, expect: [200, 404] } as const;
+    const call = { method: 'HEAD', path: `blobs/${digest}`, expect: [200, 403, 404, 405] } as const;
     return this.#retrying(async () => (await this.#brief({ reference, verb: 'push' }, call)).status === 200);
   }
 
