@@ -22,7 +22,7 @@ const PASSING_FAULTS = new Set(['ECONNRESET', 'EPIPE', 'ETIMEDOUT', 'EAI_AGAIN',
 // Each has a space or a quote in it, since an answer may repeat a repository's name or a tag.
 const FULL = [
   /no space left|insufficient storage|storage (?:limit|is full)/i,
-  /quota [\w ]*(?:exceeded|reached)|(?:exceed|reach)\w* [\w ]*quota(?![\w/-])|(?:storage|disk) quota/i,
+  /quota [\w ]{0,40}(?:exceeded|reached)|(?:exceed|reach)\w{0,3} [\w ]{0,40}quota(?![\w/-])|(?:storage|disk) quota/i,
   /exceed the configured upper limit/, // Harbor's words for a quota.
   /"Err":\s*(?:28|122)\b/, // Distribution passes on the system's error as it is: ENOSPC or EDQUOT.
 ];
@@ -86,11 +86,13 @@ export interface Refusal {
   body: string;
   retryAfter?: string;
   credentials?: Credentials;
+  /** The host that answered, if it is one that gets no login. */
+  stranger?: string;
 }
 
 /** Explains an unwanted status in the registry's own words. */
 export function refused(refusal: Refusal): RegistryError {
-  const { verb, subject, registry, status, body, retryAfter, credentials } = refusal;
+  const { verb, subject, registry, status, body, retryAfter, credentials, stranger } = refusal;
   const explain = (code: string, what: string, fix: string, tries = 1) =>
     new RegistryError({
       code: `registry/${code}`,
@@ -105,6 +107,10 @@ export function refused(refusal: Refusal): RegistryError {
   }
   // OAuth answers a token that has expired with 400.
   if (status === 401 || status === 403 || parseSecretJson(body)?.error === 'invalid_grant') {
+    if (stranger) {
+      const fix = `Check that no firewall or proxy blocks ${stranger}. If it is a registry, log in there and use its name.`;
+      return explain('unauthorized', `the registry sent us to ${stranger}, which refused`, fix);
+    }
     if (!credentials) {
       const what = `no login for ${registry} was found, and the registry wants one`;
       return explain('unauthorized', what, `Check the repository's name, and run ${login}.`);

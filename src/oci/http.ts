@@ -23,6 +23,8 @@ export interface Request {
   url: URL;
   headers?: Record<string, string>;
   body?: Pick<Blob, 'size' | 'open'>;
+  /** The body holds a login, so no redirect may take it to another host. */
+  confidential?: boolean;
 }
 
 /** Its body must be read, or the connection stays taken. */
@@ -74,8 +76,11 @@ export class Http {
       if (![301, 302, 303, 307, 308].includes(status) || !headers.location) return response;
       await readBody(response);
       const url = this.follow(request.url, headers.location);
+      const sameOrigin = url.origin === request.url.origin;
+      if (request.confidential && !sameOrigin)
+        throw badAnswer(request.url.host, `it passes the login on to ${url.host}`);
       const { authorization: _secret, ...harmless } = request.headers ?? {};
-      request = { ...request, url, headers: url.origin === request.url.origin ? request.headers : harmless };
+      request = { ...request, url, headers: sameOrigin ? request.headers : harmless };
     }
     throw badAnswer(first.url.host, `more than ${MAX_REDIRECTS} redirects`);
   }

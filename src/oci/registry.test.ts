@@ -233,12 +233,56 @@ describe('credentials', () => {
     expect(storage.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
   });
 
-  test('do not go to a token service that the other host names', async () => {
+  test('do not go to a token service that the other host names, which is asked as by a stranger', async () => {
     const tokens = await listen((_, response) => response.end('{"token":"t"}'));
+    const challenge = { 'www-authenticate': `Bearer realm="http://${tokens.host}/",scope="repository:moved:pull"` };
+    const other = await listen(({ headers }, response) =>
+      headers.authorization === 'Bearer t' ? response.end(BLOB.bytes) : response.writeHead(401, challenge).end(),
+    );
+    expect(intact(await redirectingTo(other.host))).toBe(true);
+    expect(tokens.requests.map(({ url, headers }) => [url, headers.authorization])).toEqual([
+      ['/?scope=repository%3Amoved%3Apull', undefined],
+    ]);
+  });
+
+  test.each([401, 403])('are not blamed when the other host answers %i', async (status) => {
+    const storage = await listen((_, response) => response.writeHead(status).end());
+    await expect(redirectingTo(storage.host)).rejects.toThrow(`the registry sent us to ${storage.host}, which refused`);
+  });
+
+  test("are not blamed when the other host's token service refuses", async () => {
+    const tokens = await listen((_, response) => response.writeHead(401).end());
     const challenge = { 'www-authenticate': `Bearer realm="http://${tokens.host}/"` };
-    const storage = await listen((_, response) => response.writeHead(401, challenge).end());
-    await expect(redirectingTo(storage.host)).rejects.toThrow('HTTP 401');
-    expect(tokens.requests).toEqual([]);
+    const other = await listen((_, response) => response.writeHead(401, challenge).end());
+    await expect(redirectingTo(other.host)).rejects.toThrow(`the registry sent us to ${tokens.host}, which refused`);
+  });
+
+  test.each([302, 307])("do not follow a token service's %i to another host as an identity token", async (status) => {
+    const other = await listen((_, response) => response.end('{"token":"t"}'));
+    const tokens = await listen((_, response) =>
+      response.writeHead(status, { location: `http://${other.host}/` }).end(),
+    );
+    const { host } = await listen((_, response) =>
+      response.writeHead(401, { 'www-authenticate': `Bearer realm="http://${tokens.host}/"` }).end(),
+    );
+    const DOCKER_CONFIG = scratch({ 'config.json': JSON.stringify({ auths: { [host]: { identitytoken: 's' } } }) });
+    await expect(download(host, clientOf({ DOCKER_CONFIG }))).rejects.toThrow(`passes the login on to ${other.host}`);
+    expect(other.requests).toEqual([]);
+  });
+
+  test('are exchanged for the scope that a registry asks for, where it has another name for the repository', async () => {
+    const tokens = await listen(({ url = '' }, response) =>
+      response.end(JSON.stringify({ token: new URLSearchParams(url.slice(1)).get('scope') })),
+    );
+    const scope = 'repository:mirror/app:pull';
+    const { host } = await listen(({ headers }, response) =>
+      headers.authorization === `Bearer ${scope}`
+        ? response.end(MANIFEST)
+        : response
+            .writeHead(401, { 'www-authenticate': `Bearer realm="http://${tokens.host}/",scope="${scope}"` })
+            .end(),
+    );
+    expect(await resolveDigest(clientOf(), `${host}/app`)).toMatch(/^sha256:/);
   });
 
   test('do not leave HTTPS', () => {
