@@ -2,13 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { dig } from '../base/json.ts';
 import { type Progress, silent } from '../base/progress.ts';
 import { isLoopback } from '../base/proxy.ts';
-import { sleep } from '../base/time.ts';
 import { type Access, Authenticator } from './auth.ts';
 import { parseSecretJson } from './credentials.ts';
 import { badAnswer, RegistryError } from './errors.ts';
 import { Http, type HttpOptions, readBody, type Request, type Response } from './http.ts';
 import { type Blob, digestOf, type Document, documentOf, MEDIA } from './image.ts';
 import { DOCKER_HUB, formatReference, type Reference } from './reference.ts';
+import { retrying } from './retry.ts';
 
 export interface RegistryOptions extends Partial<HttpOptions> {
   progress?: Progress;
@@ -22,8 +22,6 @@ interface Endpoint {
 type Call = Omit<Request, 'url'> & { path: string | URL; expect: readonly number[] };
 
 const ACCEPT = [MEDIA.index, MEDIA.manifest, MEDIA.dockerIndex, MEDIA.dockerManifest].join(', ');
-const FIRST_PAUSE_MS = 200;
-const MAX_PAUSE_MS = 30_000;
 
 /** The distribution API of any number of registries. One client keeps its connections and tokens; it needs no closing. */
 export class RegistryClient {
@@ -127,17 +125,8 @@ export class RegistryClient {
     });
   }
 
-  async #retrying<T>(work: () => Promise<T>): Promise<T> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!(error instanceof RegistryError) || tries >= error.tries) throw error;
-        const pause = Math.max(error.retryAfterMs ?? 0, FIRST_PAUSE_MS * 3 ** (tries - 1));
-        if (pause > MAX_PAUSE_MS) throw error;
-        await sleep(pause, this.signal);
-      }
-    }
+  #retrying<T>(work: () => Promise<T>): Promise<T> {
+    return retrying(work, this.progress, this.signal);
   }
 
   /** A call whose answer is all in its status and headers. */
