@@ -39,6 +39,15 @@ export function stalled(host: string, ms: number): RegistryError {
 
 export function unreachable(host: string, cause: unknown): RegistryError {
   const fault = codeOf(cause) ?? '';
+  // An alert is the other side's complaint.
+  if (/ALERT_(?:\w*CERTIFICATE|UNKNOWN_CA)/.test(fault)) {
+    return new RegistryError({
+      code: 'registry/untrusted',
+      message: `${host} wants a client certificate, and got none that it accepts.`,
+      fix: `Save one as client.cert, and its key as client.key, in ~/.docker/certs.d/${host}/.`,
+      cause,
+    });
+  }
   if (/CERT|SIGNATURE|ISSUER/.test(fault)) {
     return new RegistryError({
       code: 'registry/untrusted',

@@ -16,6 +16,8 @@ export interface HttpOptions {
   signal?: AbortSignal;
   /** Where logins, proxies, certificates and OPWRIGHT_REGISTRY_TIMEOUT are looked up. */
   env: NodeJS.ProcessEnv;
+  /** A request fails when no byte moves for this long. */
+  timeoutMs: number;
 }
 
 export interface Request {
@@ -52,20 +54,23 @@ export async function readBody({ url, body }: Response): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Requests with redirects, proxies and private authorities, which fail when no byte moves for a while. */
+export function stallTimeoutMs(env: NodeJS.ProcessEnv): number {
+  const timeout = env.OPWRIGHT_REGISTRY_TIMEOUT || DEFAULT_TIMEOUT;
+  const ms = parseDuration(timeout);
+  if (ms) return Math.min(ms, 86_400_000);
+  const message = `OPWRIGHT_REGISTRY_TIMEOUT is "${timeout}", which is not a duration.`;
+  throw new UserError({ code: 'usage/bad-timeout', message, fix: 'Give one such as 90s or 2m.' });
+}
+
+/** Requests to one registry and the hosts that it names, with redirects, proxies and private authorities. */
 export class Http {
+  readonly #registry: string;
   readonly #options: HttpOptions;
-  readonly #timeoutMs: number;
   readonly #routes = new Map<string, Promise<{ agent: Agent; secureContext?: SecureContext }>>();
 
-  constructor(options: HttpOptions) {
+  constructor(registry: string, options: HttpOptions) {
+    this.#registry = registry;
     this.#options = options;
-    const timeout = options.env.OPWRIGHT_REGISTRY_TIMEOUT || DEFAULT_TIMEOUT;
-    this.#timeoutMs = Math.min(parseDuration(timeout) ?? 0, 86_400_000);
-    if (!this.#timeoutMs) {
-      const message = `OPWRIGHT_REGISTRY_TIMEOUT is "${timeout}", which is not a duration.`;
-      throw new UserError({ code: 'usage/bad-timeout', message, fix: 'Give one such as 90s or 2m.' });
-    }
   }
 
   async send(first: Request): Promise<Response> {
@@ -102,14 +107,14 @@ export class Http {
       this.#routes.get(url.origin) ??
       agentFor(url, proxyFor(url, env) ?? '').then((agent) => ({
         agent,
-        ...(url.protocol === 'https:' && { secureContext: trustFor(url.host, env) }),
+        ...(url.protocol === 'https:' && { secureContext: trustFor(url.host, this.#registry, env) }),
       }));
     this.#routes.set(url.origin, route);
     return route;
   }
 
   async #exchange({ method, url, headers, body }: Request): Promise<Response> {
-    const { signal, insecure } = this.#options;
+    const { signal, insecure, timeoutMs } = this.#options;
     const route = await this.#route(url);
     signal?.throwIfAborted();
     const length = method === 'POST' || method === 'PUT' ? { 'content-length': body?.size ?? 0 } : {};
@@ -119,6 +124,6 @@ export class Http {
       headers: { 'user-agent': 'opwright', ...length, ...headers },
       rejectUnauthorized: !insecure,
     });
-    return { url, ...(await new Exchange(outgoing, { host: url.host, timeoutMs: this.#timeoutMs, signal }).run(body)) };
+    return { url, ...(await new Exchange(outgoing, { host: url.host, timeoutMs, signal }).run(body)) };
   }
 }

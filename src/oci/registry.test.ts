@@ -286,7 +286,8 @@ describe('credentials', () => {
   });
 
   test('do not leave HTTPS', () => {
-    const follow = () => new Http({ env: {} }).follow(new URL('https://r.test'), 'http://r.test/token');
+    const follow = () =>
+      new Http('r.test', { env: {}, timeoutMs: 1000 }).follow(new URL('https://r.test'), 'http://r.test/token');
     expect(follow).toThrow('not HTTPS');
   });
 
@@ -356,8 +357,8 @@ describe.skipIf(lacksRegistry())('a registry elsewhere, behind a proxy', () => {
       socket.pipe(onward).pipe(socket);
     });
     const proxies = { HTTPS_PROXY: proxy.host, HTTP_PROXY: proxy.host };
-    const resolve = (env = {}, options = {}) =>
-      resolveDigest(clientOf({ ...proxies, ...env }, options), 'registry.test/app');
+    const resolve = (env = {}, options = {}, host = 'registry.test') =>
+      resolveDigest(clientOf({ ...proxies, ...env }, options), `${host}/app`);
     return { registry, resolve };
   }
 
@@ -369,6 +370,12 @@ describe.skipIf(lacksRegistry())('a registry elsewhere, behind a proxy', () => {
       /^sha256:/,
     );
     expect(await resolve({}, { insecure: true })).toMatch(/^sha256:/);
+  });
+
+  test('has its authority under the name as it is written, with port 443', async () => {
+    const { registry, resolve } = await behindProxy(true);
+    const DOCKER_CONFIG = scratch({ 'certs.d/registry.test:443/ca.crt': readFileSync(registry.env.SSL_CERT_FILE!) });
+    expect(await resolve({ DOCKER_CONFIG }, {}, 'registry.test:443')).toMatch(/^sha256:/);
   });
 
   test('is spoken to in plain HTTP only with --insecure-registry', async () => {

@@ -5,17 +5,18 @@ import { isLoopback } from '../base/proxy.ts';
 import { type Access, Authenticator } from './auth.ts';
 import { parseSecretJson } from './credentials.ts';
 import { badAnswer, RegistryError } from './errors.ts';
-import { Http, type HttpOptions, readBody, type Request, type Response } from './http.ts';
+import { Http, type HttpOptions, readBody, type Request, type Response, stallTimeoutMs } from './http.ts';
 import { type Blob, digestOf, type Document, documentOf, MEDIA } from './image.ts';
 import { DOCKER_HUB, formatReference, type Reference } from './reference.ts';
 import { retrying } from './retry.ts';
 
-export interface RegistryOptions extends Partial<HttpOptions> {
+export interface RegistryOptions extends Partial<Omit<HttpOptions, 'timeoutMs'>> {
   progress?: Progress;
 }
 
 interface Endpoint {
   origin: string;
+  http: Http;
   auth: Authenticator;
 }
 
@@ -28,15 +29,13 @@ export class RegistryClient {
   readonly progress: Progress;
   readonly signal: AbortSignal | undefined;
   readonly #options: HttpOptions;
-  readonly #http: Http;
   readonly #endpoints = new Map<string, Promise<Endpoint>>();
 
   constructor({ progress = silent, env = process.env, ...options }: RegistryOptions = {}) {
     this.progress = progress;
     this.signal = options.signal;
     if (this.signal) setMaxListeners(0, this.signal); // Every running request listens.
-    this.#options = { ...options, env };
-    this.#http = new Http(this.#options);
+    this.#options = { ...options, env, timeoutMs: stallTimeoutMs(env) };
   }
 
   /** A manifest or an index, checked against the reference's digest if it has one. */
@@ -117,7 +116,8 @@ export class RegistryClient {
     await this.#retrying(async () => {
       const { url, headers } = await this.#brief(access, { method: 'POST', path: 'blobs/uploads/', expect: [202] });
       if (!headers.location) throw badAnswer(reference.registry, 'it gave no address to upload to');
-      const path = this.#http.follow(url, headers.location);
+      const { http } = await this.#endpoint(reference.registry);
+      const path = http.follow(url, headers.location);
       // Appended as text, because the rest of the query may be signed.
       path.search += `${path.search ? '&' : ''}digest=${encodeURIComponent(blob.digest)}`;
       const type = { 'content-type': 'application/octet-stream' };
@@ -138,22 +138,27 @@ export class RegistryClient {
 
   async #call(access: Access, { path, expect, ...request }: Call): Promise<Response> {
     const { registry, repository } = access.reference;
-    const endpoint = this.#endpoints.get(registry) ?? this.#connect(registry);
-    this.#endpoints.set(registry, endpoint);
-    endpoint.catch(() => this.#endpoints.delete(registry));
-    const { origin, auth } = await endpoint;
+    const { origin, auth } = await this.#endpoint(registry);
     const url = new URL(path, `${origin}/v2/${repository}/`);
     const response = await auth.send({ ...request, url }, access);
     if (expect.includes(response.status)) return response;
     throw await auth.refusal(response, access, formatReference(access.reference));
   }
 
+  #endpoint(registry: string): Promise<Endpoint> {
+    const endpoint = this.#endpoints.get(registry) ?? this.#connect(registry);
+    this.#endpoints.set(registry, endpoint);
+    endpoint.catch(() => this.#endpoints.delete(registry));
+    return endpoint;
+  }
+
   /** Finds out whether a registry speaks HTTP or HTTPS, and how it wants us to log in. */
   async #connect(registry: string): Promise<Endpoint> {
     const host = registry === DOCKER_HUB ? 'registry-1.docker.io' : registry;
+    const http = new Http(registry, this.#options);
     const greet = async (scheme: string) => {
       const url = new URL(`${scheme}://${host}/v2/`);
-      const response = await this.#http.send({ method: 'GET', url });
+      const response = await http.send({ method: 'GET', url });
       await readBody(response);
       // A registry may send its plain port on to HTTPS; a greeting that ends on another host says nothing about it.
       return response.url.hostname === url.hostname ? response : { ...response, url, headers: {} };
@@ -172,7 +177,7 @@ export class RegistryClient {
         return greet('http');
       });
     }
-    return { origin: greeting.url.origin, auth: new Authenticator(this.#http, this.#options, greeting) };
+    return { origin: greeting.url.origin, http, auth: new Authenticator(http, this.#options, greeting) };
   }
 }
 

@@ -9,15 +9,19 @@ import { dockerFolder } from './credentials.ts';
 /** Node ignores the system's authorities, where a company's own is usually installed. */
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
-/** The authorities to trust for a host, and its client certificate, from the places where Docker and Podman look. */
-export function trustFor(host: string, env: NodeJS.ProcessEnv): SecureContext {
-  const folders = [
+/**
+ * The authorities to trust for a host, and its client certificate, from the places where Docker and Podman look.
+ * As there, those of a registry also hold for the hosts that it sends us to: its token service and its storage.
+ */
+export function trustFor(host: string, registry: string, env: NodeJS.ProcessEnv): SecureContext {
+  const roots = [
     dockerFolder(env),
     join(env.HOME || homedir(), '.config/containers'),
     '/etc/docker',
     '/etc/containers',
-  ]
-    .map((folder) => join(folder, 'certs.d', host))
+  ];
+  const folders = [...new Set([host, registry])]
+    .flatMap((name) => roots.map((root) => join(root, 'certs.d', name)))
     .filter((folder) => existsSync(folder));
   try {
     const files = folders.flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
