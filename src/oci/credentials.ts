@@ -25,43 +25,66 @@ export function dockerFolder(env: NodeJS.ProcessEnv): string {
 }
 
 /** Where `docker login`, `podman login` and `helm registry login` write. */
-function configFiles(env: NodeJS.ProcessEnv): string[] {
-  const config = env.XDG_CONFIG_HOME || join(env.HOME || homedir(), '.config');
+export function loginFiles(env: NodeJS.ProcessEnv, system = process.platform): string[] {
+  const config = (usual: string) => env.XDG_CONFIG_HOME || join(env.HOME || homedir(), usual);
+  const helm = env.HELM_CONFIG_HOME || join(config(system === 'darwin' ? 'Library/Preferences' : '.config'), 'helm');
   return [
-    env.REGISTRY_AUTH_FILE,
+    ...(env.REGISTRY_AUTH_FILE ? [env.REGISTRY_AUTH_FILE] : []),
     join(dockerFolder(env), 'config.json'),
-    env.XDG_RUNTIME_DIR && join(env.XDG_RUNTIME_DIR, 'containers/auth.json'),
-    join(config, 'containers/auth.json'),
-    env.HELM_REGISTRY_CONFIG || join(config, 'helm/registry/config.json'),
-  ].filter((path): path is string => Boolean(path && existsSync(path)));
+    env.XDG_RUNTIME_DIR
+      ? join(env.XDG_RUNTIME_DIR, 'containers/auth.json')
+      : `/run/containers/${process.getuid?.()}/auth.json`,
+    join(config('.config'), 'containers/auth.json'),
+    env.HELM_REGISTRY_CONFIG || join(helm, 'registry/config.json'),
+  ];
 }
 
-/** The first login that is stored for a repository. */
+/** The first login that is stored for a repository. One tool's broken setup is an error only if no other has one. */
 export async function findCredentials(
   reference: Reference,
   env: NodeJS.ProcessEnv,
   signal?: AbortSignal,
 ): Promise<Credentials | undefined> {
-  const server = scopeOf(reference.registry) === DOCKER_HUB ? DOCKER_HUB_KEY : reference.registry;
-  for (const path of configFiles(env)) {
-    const config = readConfig(path);
-    const helper = dig(config, 'credHelpers', server) ?? dig(config, 'credHelpers', reference.registry);
-    const store = helper ?? config.credsStore;
-    const helped = typeof store === 'string' && store ? await askHelper(store, server, env, signal) : undefined;
-    const found = helped ?? storedIn(config, reference, path);
-    if (found) return found;
+  const sources = loginFiles(env)
+    .filter((path) => existsSync(path))
+    .map((path) => ({ source: path, read: () => readText(path) }));
+  // Last, unlike in Docker: CI often sets it to a login that may only pull, and then logs in to push.
+  sources.push({ source: '$DOCKER_AUTH_CONFIG', read: () => env.DOCKER_AUTH_CONFIG ?? '' });
+  let failure: UserError | undefined;
+  for (const { source, read } of sources) {
+    try {
+      const config = parseConfig(read(), source);
+      const helper = helperIn(config, reference);
+      const helped = helper ? await askHelper(helper, serverOf(reference), env, signal) : undefined;
+      const found = helped ?? storedIn(config, reference, source);
+      if (found) return found;
+    } catch (error) {
+      if (!(error instanceof UserError) || signal?.aborted) throw error;
+      failure ??= error;
+    }
   }
+  if (failure) throw failure;
   return undefined;
 }
 
-function readConfig(path: string): JsonObject {
-  const text = readText(path);
+/** The name under which Docker keeps a registry's login. */
+function serverOf({ registry }: Reference): string {
+  return scopeOf(registry) === DOCKER_HUB ? DOCKER_HUB_KEY : registry;
+}
+
+function helperIn(config: JsonObject, reference: Reference): string | undefined {
+  const own = dig(config, 'credHelpers', serverOf(reference)) ?? dig(config, 'credHelpers', reference.registry);
+  const helper = own ?? config.credsStore;
+  return typeof helper === 'string' ? helper : undefined;
+}
+
+function parseConfig(text: string, source: string): JsonObject {
   const config = text.trim() === '' ? {} : parseSecretJson(text);
   if (config) return config;
   throw new UserError({
     code: 'registry/bad-config',
-    message: `${path} is not a JSON object.`,
-    fix: 'Correct the file, or remove it and log in again.',
+    message: `${source} is not a JSON object.`,
+    fix: 'Correct it, or remove it and log in again.',
   });
 }
 
@@ -77,10 +100,12 @@ function scopeOf(key: string): string {
   return scope.replace(/^(?:index|registry-1)\.docker\.io(?=\/|$)/, DOCKER_HUB);
 }
 
-function storedIn(config: JsonObject, { registry, repository }: Reference, source: string): Credentials | undefined {
+function storedIn(config: JsonObject, reference: Reference, source: string): Credentials | undefined {
+  const { registry, repository } = reference;
+  const isExact = (key: string) => Number(key === serverOf(reference));
   return Object.entries(isRecord(config.auths) ? config.auths : {})
     .filter(([key]) => `${scopeOf(registry)}/${repository}/`.startsWith(`${scopeOf(key)}/`))
-    .sort(([a], [b]) => scopeOf(b).length - scopeOf(a).length)
+    .sort(([a], [b]) => scopeOf(b).length - scopeOf(a).length || isExact(b) - isExact(a))
     .map(([, entry]) => fromEntry(entry, source))
     .find(Boolean);
 }
