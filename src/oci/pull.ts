@@ -21,6 +21,9 @@ import { formatReference, isDigest, parseReference, pinReference, type Reference
 import type { RegistryClient } from './registry.ts';
 import { counted, inParallel, progressBar } from './transfer.ts';
 
+const INDEX_TYPES = new Set<unknown>([MEDIA.index, MEDIA.dockerIndex]);
+const MANIFEST_TYPES = new Set<unknown>([MEDIA.manifest, MEDIA.dockerManifest]);
+const CONFIG_TYPES = new Set<unknown>([MEDIA.config, MEDIA.dockerConfig]);
 const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
 /** Smaller downloads are over before a line about them could be read. */
 const QUIET_BYTES = 1024 * 1024;
@@ -66,20 +69,42 @@ export async function openImage(client: RegistryClient, image: string): Promise<
     const only = await imageFrom(client, reference, root);
     return { digest: root.digest, variants: [{ platform: only.config, pull: async () => only }] };
   }
+  const entries = await imageEntries(client, reference, content);
   // The platform is optional. Other tools take an entry without one for linux/amd64.
-  const entries = records(content.manifests).sort((a, b) => Number(!a.platform) - Number(!b.platform));
+  entries.sort((a, b) => Number(!a.platform) - Number(!b.platform));
   const variants = entries.flatMap((entry) => {
     const platform = entry.platform ?? { os: 'linux', architecture: 'amd64' };
     const [os, architecture] = [dig(platform, 'os'), dig(platform, 'architecture')];
-    // Attestations are listed beside the images, under the platform "unknown".
-    if (typeof os !== 'string' || typeof architecture !== 'string' || os === 'unknown') return [];
-    const pull = async () => {
-      const { digest } = descriptorIn(entry, image);
-      return imageFrom(client, reference, await manifestAt(client, { ...reference, digest }));
-    };
+    if (typeof os !== 'string' || typeof architecture !== 'string') return [];
+    const pull = async () => imageFrom(client, reference, await manifestOf(client, reference, entry));
     return [{ platform: { os, architecture }, pull }];
   });
   return { digest: root.digest, variants };
+}
+
+/** The images of an index, and those of an index in it that stands for a platform or is all that there is. */
+async function imageEntries(client: RegistryClient, reference: Reference, index: JsonObject): Promise<JsonObject[]> {
+  const entries = records(index.manifests);
+  const hasImages = entries.some(listsImage);
+  const found: JsonObject[] = [];
+  for (const entry of entries) {
+    if (listsImage(entry)) found.push(entry);
+    else if (INDEX_TYPES.has(entry.mediaType) && !isAttachment(entry) && (entry.platform || !hasImages)) {
+      const inner = contentOf(await manifestOf(client, reference, entry), formatReference(reference));
+      const images = records(inner.manifests).filter(listsImage);
+      found.push(...images.map((image) => ({ platform: entry.platform, ...image })));
+    }
+  }
+  return found;
+}
+
+function listsImage(entry: JsonObject): boolean {
+  return MANIFEST_TYPES.has(entry.mediaType) && !isAttachment(entry);
+}
+
+/** Attestations are listed beside the images, under the platform "unknown" or as artifacts with none. */
+function isAttachment({ platform, artifactType }: JsonObject): boolean {
+  return platform ? dig(platform, 'os') === 'unknown' : Boolean(artifactType) && !CONFIG_TYPES.has(artifactType);
 }
 
 /** The image for this machine's processor, or else the first: bundles and catalogs are the same on all. */
@@ -121,11 +146,15 @@ async function manifestAt(client: RegistryClient, reference: Reference): Promise
   return documentOf(mediaType, Buffer.from(base64, 'base64'), digest);
 }
 
+function manifestOf(client: RegistryClient, reference: Reference, entry: JsonObject): Promise<Document> {
+  return manifestAt(client, { ...reference, digest: descriptorIn(entry, formatReference(reference)).digest });
+}
+
 async function imageFrom(client: RegistryClient, reference: Reference, manifest: Document): Promise<Image> {
   const name = formatReference(reference);
   const content = contentOf(manifest, name);
   const blob = remoteBlob(client, reference, descriptorIn(content.config, name));
-  if (blob.mediaType !== MEDIA.config && blob.mediaType !== MEDIA.dockerConfig) {
+  if (!CONFIG_TYPES.has(blob.mediaType)) {
     throw badAnswer(name, `it is a ${JSON.stringify(blob.mediaType)}, not a container image`);
   }
   const configBlob = documentOf(blob.mediaType, await readBlob(blob, MAX_CONFIG_BYTES), blob.digest);
