@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
 import { pushStandIn } from '../../test/support/images.ts';
+import { listen } from '../../test/support/mock-registry.ts';
 import {
   crane,
   dockerLogin,
@@ -16,7 +17,7 @@ import { writeArchive } from './archive.ts';
 import { artifactOf, extendImage, SCRATCH } from './assemble.ts';
 import { readImageFiles } from './filesystem.ts';
 import { createLayer } from './layer.ts';
-import { openImage, pinImages, pullImage } from './pull.ts';
+import { openImage, pinImages, pullImage, resolveDigest } from './pull.ts';
 import { publishedDigest, pushArtifact } from './push.ts';
 import { RegistryClient } from './registry.ts';
 
@@ -144,6 +145,21 @@ describe.skipIf(lacksRegistry())('a real registry', () => {
       execFileSync('tar', ['xf', 'image.tar'], { cwd: folder });
       await crane(['push', folder, `${registry.host}/from-layout`]);
       expect(await crane(['digest', `${registry.host}/from-layout`])).toBe(artifact.root.digest);
+    });
+
+    test("an image in Docker's signed schema 1 is pinned to the digest that the registry gives it", async () => {
+      const tar = join(scratch(), 'layer.tar');
+      await writeArchive(artifactOf([await imageOf('any tar will do')]), 'unused', tar);
+      await crane(['append', '-f', tar, '-t', `${registry.host}/old`]);
+      // The registry converts it for a client that accepts nothing newer.
+      const converted = await fetch(`http://${registry.host}/v2/old/manifests/latest`);
+      const signed = await converted.text();
+      expect(JSON.parse(signed).signatures).toHaveLength(1);
+
+      const { host } = await listen((_, response) => response.end(signed));
+      const digest = await resolveDigest(client, `${host}/old`);
+      expect(digest).toBe(converted.headers.get('docker-content-digest'));
+      await expect(pullImage(client, `${host}/old@${digest}`)).rejects.toThrow('neither OCI nor Docker schema 2');
     });
 
     test("a base with Docker's media types on another registry gives a valid OCI image", async () => {

@@ -183,6 +183,7 @@ describe('a pull', () => {
 
   test.each([
     { name: 'a web page', body: '<html>', says: 'sent no manifest' },
+    { name: "a gateway's JSON", body: '{"status":"ok"}', says: 'sent no manifest' },
     { name: 'schema 1', body: '{"schemaVersion":1}', says: 'neither OCI nor Docker schema 2' },
     {
       name: 'a path as a digest',

@@ -9,6 +9,7 @@ import { Http, type HttpOptions, readBody, type Request, type Response, stallTim
 import { type Blob, digestOf, type Document, documentOf, MEDIA } from './image.ts';
 import { DOCKER_HUB, formatReference, type Reference } from './reference.ts';
 import { retrying } from './retry.ts';
+import { withoutSignatures } from './schema1.ts';
 
 export interface RegistryOptions extends Partial<Omit<HttpOptions, 'timeoutMs'>> {
   progress?: Progress;
@@ -49,12 +50,12 @@ export class RegistryClient {
       } as const;
       const response = await this.#call({ reference, verb }, call);
       const bytes = await readBody(response);
-      const digest = digestOf(bytes, reference.digest);
+      const manifest = parseSecretJson(bytes.toString());
+      if (!manifest?.schemaVersion) throw badAnswer(formatReference(reference), 'the registry sent no manifest');
+      const digest = digestOf(withoutSignatures(manifest, bytes), reference.digest);
       if (reference.digest && digest !== reference.digest) {
         throw badAnswer(formatReference(reference), `the registry sent other content, with digest ${digest}`);
       }
-      const manifest = parseSecretJson(bytes.toString());
-      if (!manifest) throw badAnswer(formatReference(reference), 'the registry sent no manifest');
       const declared = dig(manifest, 'mediaType');
       const mediaType = typeof declared === 'string' ? declared : response.headers['content-type']?.split(';')[0];
       return documentOf(mediaType ?? '', bytes, digest);
