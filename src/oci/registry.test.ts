@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
 import { pushStandIn } from '../../test/support/images.ts';
@@ -87,6 +88,27 @@ describe('a push', () => {
         .on('end', () => (++calls === 1 ? response.writeHead(status).end(body) : response.writeHead(201).end())),
     );
     expect(outcome.pinned).toContain('@sha256:');
+  });
+
+  test('sends a blob again, whole, when its token expires as the upload begins', async () => {
+    let issued = 0;
+    let expired = 0;
+    const tokens = await listen((_, response) => response.end(JSON.stringify({ token: String(++issued) })));
+    const challenge = { 'www-authenticate': `Bearer realm="http://${tokens.host}/"` };
+    const received: number[] = [];
+    const { host } = await listen((request, response) => {
+      if (request.method === 'PUT') expired = 1;
+      if (Number(request.headers.authorization?.slice('Bearer '.length)) > expired) {
+        const status = { HEAD: 404, POST: 202 }[request.method!] ?? 201;
+        void buffer(request).then(({ length }) => {
+          received.push(length);
+          return response.writeHead(status, { location: '/up' }).end();
+        });
+      } else response.writeHead(401, challenge).end();
+    });
+    const blob = documentOf('text/plain', randomBytes(20_000_000));
+    await clientOf().putBlob({ registry: host, repository: 'app' }, blob);
+    expect(received.at(-1)).toBe(blob.size);
   });
 
   /** A registry that takes every blob. `answers` has its say on `HEAD blobs`, `PUT manifests` and `GET manifests`. */
