@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { UserError } from '../base/errors.ts';
 import { OPERATOR_FILE } from '../project/stage.ts';
+import { sourceLines } from './source-lines.ts';
 
 export interface Launch {
   /** The folder of a staged operator. Its temporary files go beside it. */
@@ -11,7 +12,7 @@ export interface Launch {
   args: readonly string[];
   /** Laid over our own environment. */
   env: Record<string, string | undefined>;
-  /** Gets each line that the operator prints. */
+  /** Gets each line that the operator prints, with the places in a stack trace given as in its sources. */
   onLine: (line: string) => void;
 }
 
@@ -35,6 +36,7 @@ export class OperatorProcess {
 
   constructor({ stage, args, env, onLine }: Launch) {
     const scratch = mkdtempSync(`${stage}-tmp-`);
+    const inSources = sourceLines(stage);
     const command = ['--max-semi-space-size=1', '--import', FOLLOW_PARENT, join(stage, OPERATOR_FILE), ...args];
     // In a process group of its own, which ends as a whole as a container does.
     const child = spawn(process.execPath, command, {
@@ -58,7 +60,7 @@ export class OperatorProcess {
       for (const input of [child.stdout, child.stderr]) {
         if (!input) continue;
         createInterface({ input }).on('line', (line) => {
-          onLine(line);
+          onLine(inSources(line));
           if (line.includes('operator started')) resolve();
         });
       }

@@ -42,28 +42,35 @@ export async function importDefinition(folder: string): Promise<ImportedDefiniti
   }
 }
 
-/** The definition and the runtime as one module, whose bytes do not depend on where either of them lies. */
-export async function compileOperator(folder: string): Promise<{ code: string; inputs: string[] }> {
+/**
+ * The definition and the runtime as one module, whose bytes do not depend on where either of them lies, unless it is
+ * `mapped`. The paths in the source map are relative to `folder`.
+ */
+export async function compileOperator(
+  folder: string,
+  { mapped = false } = {},
+): Promise<{ code: string; sourceMap?: string; inputs: string[] }> {
   const contents = `
     import { dirname } from 'node:path';
     import { fileURLToPath } from 'node:url';
     import definition from './${DEFINITION_FILE}';
     import { main } from ${JSON.stringify(distFile('operator'))};
     await main(definition, dirname(fileURLToPath(import.meta.url)));`;
-  const { code, inputs, unused } = await compile(folder, 'bundle', {
+  const { code, sourceMap, inputs, unused } = await compile(folder, 'bundle', {
     stdin: { contents, resolveDir: folder, sourcefile: 'main.mjs' },
     // Names are kept, so that a stack trace in a cluster's log can be read.
     minifyWhitespace: true,
     legalComments: 'none',
+    ...(mapped && { outfile: 'main.mjs', sourcemap: 'external', sourcesContent: false }),
   });
-  // esbuild names the wrapper of each lazy or CommonJS module after its path.
+  // esbuild names the wrapper of each lazy or CommonJS module after its path. Padding keeps the map's columns true.
   const wrappers = new Set(inputs);
   const portable = code.replace(/(?<=\(\{(?:async ?)?)"([^"\\]+)"(?=\()/g, (literal, path: string) =>
-    wrappers.has(path) ? JSON.stringify(basename(path)) : literal,
+    wrappers.has(path) ? JSON.stringify(basename(path)).padEnd(mapped ? literal.length : 0) : literal,
   );
   const root = realpathSync(folder);
   const used = inputs.filter((path) => !unused.has(path)).map((path) => resolve(root, path));
-  return { code: portable, inputs: used.filter((path) => existsSync(path)) };
+  return { code: portable, sourceMap, inputs: used.filter((path) => existsSync(path)) };
 }
 
 async function compile(folder: string, libraries: 'import' | 'bundle', options: BuildOptions) {
@@ -84,10 +91,12 @@ async function compile(folder: string, libraries: 'import' | 'bundle', options: 
       metafile: true,
     });
     const inputs = Object.keys(metafile.inputs);
-    const [output] = Object.values(metafile.outputs);
+    const output = Object.values(metafile.outputs).find(({ entryPoint }) => entryPoint);
     // Read but shaken out, as is what `opwright` exports and this operator does not import.
     const unused = new Set(inputs.filter((path) => !output?.inputs[path]));
-    return { code: outputFiles[0]?.text ?? '', inputs, unused, warnings: warnings.map(located) };
+    const map = outputFiles.find(({ path }) => path.endsWith('.map'));
+    const code = outputFiles.find((file) => file !== map)?.text ?? '';
+    return { code, sourceMap: map?.text, inputs, unused, warnings: warnings.map(located) };
   } catch (cause) {
     const [first] = (cause as Partial<BuildFailure>).errors ?? [];
     if (!first) throw cause;

@@ -4,6 +4,7 @@ import { compileOperator } from './compile.ts';
 import type { Project } from './load.ts';
 
 export const OPERATOR_FILE = 'operator.mjs';
+export const SOURCE_MAP_FILE = `${OPERATOR_FILE}.map`;
 
 export interface StagedOperator {
   /** The same bytes wherever the project lies. `operator.mjs` holds neither the version nor a chart. */
@@ -13,9 +14,10 @@ export interface StagedOperator {
 }
 
 /** Everything that the operator needs to run, apart from Node and Helm. */
-export async function stageFiles(project: Project): Promise<StagedOperator> {
-  const { code, inputs } = await compileOperator(project.folder);
+export async function stageFiles(project: Project, { mapped = false } = {}): Promise<StagedOperator> {
+  const { code, sourceMap, inputs } = await compileOperator(project.folder, { mapped });
   const files = new Map<string, string | Uint8Array>([[OPERATOR_FILE, code]]);
+  if (sourceMap) files.set(SOURCE_MAP_FILE, sourceMap);
   const charts: Record<string, StagedChart> = {};
   for (const [crdName, { chart, analysis, needs }] of project.charts) {
     const path = `charts/${crdName}`;
@@ -42,9 +44,9 @@ export async function stageFiles(project: Project): Promise<StagedOperator> {
   return { files, inputs };
 }
 
-/** Makes `folder`, whose content is replaced, a stage that `node operator.mjs` runs. */
+/** Makes `folder`, whose content is replaced, a stage that `node operator.mjs` runs. It has a source map. */
 export async function stageOperator(project: Project, folder: string): Promise<StagedOperator> {
-  const staged = await stageFiles(project);
+  const staged = await stageFiles(project, { mapped: true });
   replaceFolder(folder, staged.files);
   return staged;
 }
