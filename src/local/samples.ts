@@ -33,13 +33,23 @@ export async function applySamples(
   return applied;
 }
 
-/** Tells each time that a resource turns ready, until the signal aborts. The operator's log tells the rest. */
-export function announceReady(client: KubeClient, ref: ObjectRef, progress: Progress, signal: AbortSignal): void {
-  let wasReady = false;
+/**
+ * Tells each time that a resource turns ready, until the signal aborts. The operator's log tells the rest.
+ * `announced` outlasts a restart, so that the old operator's verdict is not taken for the new one's.
+ */
+export function announceReady(
+  client: KubeClient,
+  ref: ObjectRef,
+  announced: Set<string>,
+  progress: Progress,
+  signal: AbortSignal,
+): void {
+  const name = describe(ref);
   const look = (resource: KubeObject | undefined) => {
     const ready = resource !== undefined && whyNot('Ready', resource) === undefined;
-    if (ready && !wasReady) progress.info(`${describe(ref)} is Ready.`);
-    wasReady = ready;
+    if (ready && !announced.has(name)) progress.info(`${name} is Ready.`);
+    if (ready) announced.add(name);
+    else announced.delete(name);
     return false as const;
   };
   waitFor(client, ref, look, signal).catch(() => {});

@@ -38,12 +38,13 @@ export async function runSession(first: Project, options: SessionOptions): Promi
   const { folder, progress, signal, onFailure } = options;
   const stages = mkdtempSync(join(options.sandbox?.cluster.folder ?? tmpdir(), 'opwright-stage-'));
   const webhooks = await LocalWebhooks.open(options.client, stages, options.webhookHost);
+  const session = { ...options, stages, webhooks, announced: new Set<string>() };
   let project = first;
   let run: Run | undefined;
   const look = () => fingerprint(folder, inputsOf(folder, project));
   try {
     let seen = look();
-    run = await replace(undefined, project, { ...options, stages, webhooks });
+    run = await replace(undefined, project, session);
     if (!onFailure) return await run.ended;
     for (;;) {
       run.ended.catch(onFailure);
@@ -54,7 +55,7 @@ export async function runSession(first: Project, options: SessionOptions): Promi
         progress.info('The project has changed.');
         try {
           project = await loadProject(folder, { progress, signal });
-          run = await replace(before, project, { ...options, stages, webhooks });
+          run = await replace(before, project, session);
         } catch (error) {
           signal.throwIfAborted();
           onFailure(error);
@@ -83,7 +84,7 @@ interface Run {
 async function replace(
   old: Run | undefined,
   project: Project,
-  options: SessionOptions & { stages: string; webhooks: LocalWebhooks },
+  options: SessionOptions & { stages: string; webhooks: LocalWebhooks; announced: Set<string> },
 ): Promise<Run> {
   const { stages, webhooks, client, sandbox, progress, signal, onLine } = options;
   const place = placeOf(project, options.namespace, options.watch);
@@ -117,7 +118,7 @@ async function replace(
 
   const showSamples = async () => {
     const refs = sandbox?.samples ? await applySamples(client, project.samples, place.namespace, progress) : [];
-    for (const ref of refs) announceReady(client, ref, progress, over.signal);
+    for (const ref of refs) announceReady(client, ref, options.announced, progress, over.signal);
   };
   // Samples wait for the start, since the operator may serve their webhooks.
   const failed = operator.started

@@ -52,6 +52,59 @@ test('run --watch follows edits, outlasts a broken one, and its operator goes wi
   await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
 });
 
+test('after an edit, run --sandbox --watch does not call a sample Ready on the word of the old operator', async () => {
+  const definition = (body) => `import { defineOperator, api } from 'opwright';
+    import * as z from 'zod';
+    const Note = api({ group: 'notes.example.com', version: 'v1', kind: 'Note', spec: z.object({}),
+      async reconcile() { ${body} } });
+    export default defineOperator({ name: 'notes', apis: [Note] });`;
+  const cwd = scratch({
+    'package.json': '{"version": "1.0.0"}',
+    'operator.ts': definition(''),
+    'samples/note.yaml': '{apiVersion: notes.example.com/v1, kind: Note, metadata: {name: one}, spec: {}}',
+  });
+  const { child, exited, prints } = inBackground(['run', '--sandbox', '--watch'], { cwd });
+  await prints(/Note default\/one is Ready/);
+
+  const slowFailure = "await new Promise((done) => setTimeout(done, 1000)); throw new Error('broken');";
+  writeFileSync(join(cwd, 'operator.ts'), definition(slowFailure));
+  expect(await prints(/has changed.*broken reason=ReconcileError/s)).not.toContain('is Ready');
+
+  writeFileSync(join(cwd, 'operator.ts'), definition(''));
+  await prints(/Note default\/one is Ready/);
+  child.kill('SIGINT');
+  await exited;
+});
+
+test.each(['console', 'json'])("a stack in the %s log names the line in the project's source", async (encoder) => {
+  const [group, namespace] = [freshGroup(), await freshNamespace()];
+  const cwd = scratch({
+    'package.json': '{"version": "1.0.0"}',
+    // The wrapper of a CommonJS module is renamed after the source map is made.
+    'a/long/way/old.cjs': 'exports.call = (work) => work();',
+    'my code/fail.ts': "export function fail(): never {\n  throw new Error('broken');\n}",
+    'operator.ts': [
+      "import { defineOperator, api } from 'opwright';",
+      "import * as z from 'zod';",
+      "import { call } from './a/long/way/old.cjs';",
+      "import { fail } from './my code/fail.ts';",
+      'const reconcile = () => void call(fail);',
+      `const Note = api({ group: '${group}', version: 'v1', kind: 'Note', spec: z.object({}), reconcile });`,
+      "export default defineOperator({ name: 'notes', apis: [Note] });",
+    ].join('\n'),
+  });
+  const args = ['run', '--kubeconfig', sandbox.kubeconfig, '-n', namespace, '--', `--zap-encoder=${encoder}`];
+  const { prints } = inBackground(args, { cwd, env: { TMPDIR: scratch() } });
+  await prints(/operator started.*\n/);
+  await cluster.apply({ apiVersion: `${group}/v1`, kind: 'Note', metadata: { name: 'one', namespace }, spec: {} });
+  const stack = JSON.parse(await prints(/"Error: broken[^"]+"/));
+  expect(stack.match(/(?<=\().*(?=\))/g).slice(0, 3)).toEqual([
+    'my code/fail.ts:2:9',
+    'a/long/way/old.cjs:1:26',
+    'operator.ts:5:30',
+  ]);
+});
+
 test("an unknown flag gets the operator's own answer, and exit code 2", async () => {
   const { code, stderr } = await opwrightOnSandbox(['run', '--', '--no-such-flag'], { cwd: project() });
   expect([code, stderr]).toEqual([2, expect.stringMatching(/--no-such-flag.*The operator takes: /s)]);
