@@ -36,6 +36,7 @@ const { metafile } = await build({
   metafile: true,
   logLevel: 'warning',
 });
+refuseLazyCommonJs(metafile);
 // What `preview` puts into its page. The modules that it shares with the rest import Node's own, but never call them.
 const withoutNode = {
   name: 'without-node',
@@ -54,6 +55,14 @@ describeBundledPackages({ ...metafile.outputs, ...(await precompile()) });
 
 if (!process.argv.includes('--no-types')) {
   execFileSync('node_modules/.bin/tsc', ['-p', 'tsconfig.types.json'], { stdio: 'inherit' });
+}
+
+/** Split off, a CommonJS package loses its named exports. Tests of the sources would not show that. */
+function refuseLazyCommonJs({ inputs, outputs }) {
+  for (const { entryPoint } of Object.values(outputs)) {
+    if (inputs[entryPoint]?.format !== 'cjs') continue;
+    throw new Error(`${entryPoint} is CommonJS. Re-export it from a module, and import() that one.`);
+  }
 }
 
 /** Writes what src/cli/precompiled.ts loads: the program with `validate` as its only command, and its bytecode. */

@@ -41,7 +41,7 @@ export async function agentFor(url: URL, proxy = proxyFor(url)): Promise<HttpAge
       fix: 'Correct HTTPS_PROXY, HTTP_PROXY or the proxy-url of the kubeconfig, or add the host to NO_PROXY.',
     });
   }
-  if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
+  if (proxy) return new (await import('./proxy-agent.ts')).ProxyAgent(proxy, options);
   return url.protocol === 'https:' ? new HttpsAgent(options) : new HttpAgent(options);
 }
 

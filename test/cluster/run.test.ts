@@ -1,11 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseYaml } from '../../src/base/yaml.ts';
 import { inBackground } from '../support/background.ts';
 import { opwright, scratch } from '../support/cli.ts';
 import { cluster } from '../support/cluster-operator.ts';
 import { eventually, freshGroup, freshNamespace, opwrightOnSandbox, sandbox } from '../support/cluster.ts';
 import { kubeconfig } from '../support/fake-api.ts';
+import { proxyTo } from '../support/http.ts';
 import { descendants, isAlive } from '../support/processes.ts';
 
 const template = (word) =>
@@ -103,6 +105,22 @@ test.each(['console', 'json'])("a stack in the %s log names the line in the proj
     'a/long/way/old.cjs:1:26',
     'operator.ts:5:30',
   ]);
+});
+
+test('the built command, its operator and Helm reach a cluster that only a proxy leads to', async () => {
+  const [group, namespace] = [freshGroup(), await freshNamespace()];
+  const config = parseYaml(readFileSync(sandbox.kubeconfig, 'utf8'), 'kubeconfig');
+  const [{ cluster: entry }] = config.clusters;
+  const proxy = await proxyTo(Number(new URL(entry.server).port));
+  Object.assign(entry, { server: 'https://127.0.0.1:1', 'proxy-url': proxy.url });
+  const folder = scratch({ config: JSON.stringify(config) });
+  const args = ['run', '--kubeconfig', join(folder, 'config'), '-n', namespace];
+  const { prints } = inBackground(args, { cwd: project(group), env: { TMPDIR: folder } });
+  await prints(/operator started/);
+  await cluster.waitFor(
+    await cluster.apply({ apiVersion: `${group}/v1`, kind: 'Greeting', metadata: { name: 'one', namespace } }),
+  );
+  expect(new Set(proxy.tunnels)).toEqual(new Set(['127.0.0.1:1']));
 });
 
 test("an unknown flag gets the operator's own answer, and exit code 2", async () => {
