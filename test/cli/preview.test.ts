@@ -97,6 +97,19 @@ describe.skipIf(lacks('Chromium', executablePath))('in a browser', () => {
     expect(surprises).toEqual([]);
   });
 
+  test.each([320, 390, 820, 1400])('at a width of %i nothing is covered, and no name is broken', async (width) => {
+    const rules = [{ apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get'] }];
+    const install = { spec: { permissions: [{ serviceAccountName: 'cache', rules }] } };
+    const { page } = await open({ csv: { spec: { install } } });
+    await page.setViewportSize({ width, height: 400 });
+    const box = (selector) => page.locator(selector).boundingBox();
+    const gap = async (upper, lower) => (await box(lower)).y - (await box(upper)).y - (await box(upper)).height;
+    await page.getByRole('link', { name: 'Create form' }).click();
+    expect.soft(await gap('nav', '#form h2')).toBeGreaterThanOrEqual(0);
+    expect.soft(await gap('.output button', '#yaml')).toBeGreaterThanOrEqual(0);
+    expect.soft(await page.locator('.rules code').evaluate((name) => name.getClientRects().length)).toBe(1);
+  });
+
   test("a bundle's text stays text, and the page loads nothing", async () => {
     const odd = `</script></title>"'><u id="markup">&amp;<!--`;
     const rules = [{ apiGroups: [odd], resources: [odd], verbs: [odd] }];
