@@ -62,7 +62,7 @@ export async function renderAll(render: Render, { chart, asked, values, samples,
     throw new UserError({
       code: 'chart/needs-values',
       message: `The chart ${chart.metadata.name} does not render with its defaults: ${defaults.error}.`,
-      fix: 'If it needs values, give them to `init` with --values FILE, or put them in the spec of a resource in samples/.',
+      fix: 'Correct the chart. Or, if it needs values, give them to `init` with --values FILE, or put them in the spec of a resource in samples/.',
     });
   }
   const base = defaults?.objects ? defaults : own[0];
