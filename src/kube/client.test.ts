@@ -1,9 +1,8 @@
 import { writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { clientFor, fakeApi, WIDGET } from '../../test/support/fake-api.ts';
-import { serve } from '../../test/support/http.ts';
+import { proxyTo, serve } from '../../test/support/http.ts';
 import { Cache } from './cache.ts';
 
 const ONE = { ...WIDGET, namespace: 'a', name: 'one' };
@@ -178,19 +177,10 @@ test.each([{ name: '..' }, { name: 'a/b' }, { name: '' }, { namespace: '../x' }]
 
 test("requests go through the kubeconfig's proxy, and below the server's path", async () => {
   const { url } = await fakeApi((request, response) => response.end(JSON.stringify(request.url)));
-  const proxy = await serve(() => {});
-  const tunnels = [];
-  proxy.server.on('connect', (request, socket) => {
-    tunnels.push(request.url);
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    socket
-      .on('error', () => {})
-      .pipe(connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {}))
-      .pipe(socket);
-  });
+  const proxy = await proxyTo(Number(new URL(url).port));
   const { client } = clientFor({ server: 'http://127.0.0.1:1/clusters/one/', 'proxy-url': proxy.url });
   expect(await client.request('GET', '/version')).toBe('/clusters/one/version');
-  expect(tunnels).toEqual(['127.0.0.1:1']);
+  expect(proxy.tunnels).toEqual(['127.0.0.1:1']);
 });
 
 test('a proxy that never opens the tunnel is given up', async () => {

@@ -116,16 +116,6 @@ export async function pullImage(client: RegistryClient, image: string): Promise<
   return chosen.pull();
 }
 
-/** The layers of an artifact that is no container image, such as a Helm chart. */
-export async function pullLayers(
-  client: RegistryClient,
-  artifact: string,
-): Promise<{ digest: string; layers: Blob[] }> {
-  const reference = parseReference(artifact);
-  const manifest = await client.getManifest(reference);
-  return { digest: manifest.digest, layers: layersOf(client, reference, contentOf(manifest, artifact)) };
-}
-
 export async function readBlob(blob: Blob, maxBytes: number): Promise<Buffer> {
   if (blob.size <= maxBytes) return buffer(blob.open());
   const name = blob.origin ? formatReference(blob.origin) : blob.digest;
@@ -159,7 +149,7 @@ async function imageFrom(client: RegistryClient, reference: Reference, manifest:
   }
   const configBlob = documentOf(blob.mediaType, await readBlob(blob, MAX_CONFIG_BYTES), blob.digest);
   const config = parseSecretJson(Buffer.from(configBlob.bytes).toString());
-  const layers = layersOf(client, reference, content);
+  const layers = records(content.layers).map((layer) => remoteBlob(client, reference, descriptorIn(layer, name)));
   const diffIds = dig(config, 'rootfs', 'diff_ids') ?? [];
   if (!config?.rootfs || !Array.isArray(diffIds) || diffIds.length !== layers.length) {
     throw badAnswer(name, 'its configuration does not match its layers');
@@ -181,12 +171,7 @@ function descriptorIn(value: unknown, name: string): Descriptor {
   throw badAnswer(name, 'its manifest names a part without a valid type, digest and size');
 }
 
-function layersOf(client: RegistryClient, reference: Reference, manifest: JsonObject): Blob[] {
-  const name = formatReference(reference);
-  return records(manifest.layers).map((layer) => remoteBlob(client, reference, descriptorIn(layer, name)));
-}
-
-function remoteBlob(client: RegistryClient, origin: Reference, descriptor: Descriptor): Blob {
+export function remoteBlob(client: RegistryClient, origin: Reference, descriptor: Descriptor): Blob {
   const { digest, size } = descriptor;
   const name = `${origin.registry}/${origin.repository}`;
   const download = (update: (detail: string) => void) =>

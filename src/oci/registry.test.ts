@@ -2,11 +2,11 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
-import { connect } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
+import { proxyTo } from '../../test/support/http.ts';
 import { pushStandIn } from '../../test/support/images.ts';
 import { clientOf, listen } from '../../test/support/mock-registry.ts';
 import { dockerLogin, lacksRegistry, startRegistry } from '../../test/support/registry.ts';
@@ -15,8 +15,9 @@ import { parseChallenge } from './auth.ts';
 import { Http } from './http.ts';
 import { descriptorOf, documentOf, MEDIA } from './image.ts';
 import { createLayer } from './layer.ts';
-import { openImage, pullImage, pullLayers, readBlob, resolveDigest } from './pull.ts';
+import { openImage, pullImage, readBlob, remoteBlob, resolveDigest } from './pull.ts';
 import { pushArtifact } from './push.ts';
+import { parseReference } from './reference.ts';
 
 const BLOB = documentOf('text/plain', randomBytes(300_000));
 const MANIFEST = JSON.stringify({ schemaVersion: 2, mediaType: MEDIA.manifest, layers: [descriptorOf(BLOB)] });
@@ -34,7 +35,7 @@ const registryWith = (blobs: RequestListener) =>
 
 const impatient = () => clientOf({ OPWRIGHT_REGISTRY_TIMEOUT: '500ms' });
 const download = async (host: string, client = clientOf()) =>
-  readBlob((await pullLayers(client, `${host}/app`)).layers[0]!, BLOB.size);
+  readBlob(remoteBlob(client, parseReference(`${host}/app`), descriptorOf(BLOB)), BLOB.size);
 const intact = (bytes: Buffer) => bytes.equals(BLOB.bytes);
 
 async function upload(onPut: RequestListener, client = clientOf()) {
@@ -373,12 +374,7 @@ describe.skipIf(lacksRegistry())('a registry elsewhere, behind a proxy', () => {
     const registry = await startRegistry({ tls });
     onTestFinished(registry.stop);
     await pushStandIn(registry, 'app', ['bin/tool']);
-    const proxy = await listen(() => {});
-    proxy.server.on('connect', (_request, socket) => {
-      const onward = connect(Number(registry.host.split(':')[1]), '127.0.0.1').on('error', () => socket.destroy());
-      socket.on('error', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
-      socket.pipe(onward).pipe(socket);
-    });
+    const proxy = new URL((await proxyTo(Number(registry.host.split(':')[1]))).url);
     const proxies = { HTTPS_PROXY: proxy.host, HTTP_PROXY: proxy.host };
     const resolve = (env = {}, options = {}, host = 'registry.test') =>
       resolveDigest(clientOf({ ...proxies, ...env }, options), `${host}/app`);
