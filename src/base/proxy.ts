@@ -32,7 +32,8 @@ function excepts(entry: string, host: string, port: string): boolean {
 
 /** A keep-alive agent for one server. TLS settings belong on each request, where they also reach a tunnelled one. */
 export async function agentFor(url: URL, proxy = proxyFor(url)): Promise<HttpAgent> {
-  const options: AgentOptions = { keepAlive: true, maxFreeSockets: 16 };
+  // Node would give up on each of a host's addresses after 250 ms, which is less than a distant one takes to answer.
+  const options: AgentOptions = { keepAlive: true, maxFreeSockets: 16, autoSelectFamilyAttemptTimeout: 2000 };
   if (proxy && !(URL.canParse(proxy) && /^https?:/i.test(proxy))) {
     // The address is not shown, since it may hold a password.
     throw new UserError({
