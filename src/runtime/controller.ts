@@ -152,6 +152,7 @@ export class Controller {
     try {
       const step = decide(pass.resource, this.#finalizers, this.#api.singleton ? this.resources.oldest() : undefined);
       if (await perform(step, pass, this.#reconciler, this.#api)) await pass.saveStatus();
+      if (turnedReady(pass)) pass.log.info('ready');
       this.#backoffs.delete(key);
       this.#queue.addAfter(key, pass.requeueMs);
       metrics.reconciles.inc({ ...this.#labels, result: pass.requeueMs === undefined ? 'success' : 'requeue_after' });
@@ -198,4 +199,9 @@ export class Controller {
       metrics.createdAt.set(labels, Date.parse(metadata.creationTimestamp ?? '') / 1000);
     }
   }
+}
+
+function turnedReady({ resource, status }: Pass): boolean {
+  const [before, now] = [conditionOf(resource, 'Ready'), status.condition('Ready')];
+  return now?.status === 'True' && (before?.status !== 'True' || before.observedGeneration !== now.observedGeneration);
 }

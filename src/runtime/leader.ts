@@ -35,14 +35,15 @@ export class Election {
   /** Resolves when this process leads. */
   async acquire(signal: AbortSignal): Promise<void> {
     let said = '';
-    const say = (message: string) => message !== said && this.#log.info((said = message), { lease: this.#ref.name });
+    const say = (message: string, level: 'info' | 'warn' = 'info') =>
+      message !== said && this.#log[level]((said = message), { lease: this.#ref.name });
     for (; ; await sleep(this.#timings.pollMs * (1 + Math.random() / 5), signal)) {
       try {
         if (await this.#within(this.#timings.giveUpMs / 2, signal)) return void say('became the leader');
         say(`waiting for the leader, ${this.#lease?.spec?.holderIdentity}`);
       } catch (error) {
         signal.throwIfAborted();
-        if (!hasStatus(error, 409)) say(`cannot take the lease: ${messageOf(error)}`);
+        if (!hasStatus(error, 409)) say(`cannot take the lease: ${messageOf(error)}`, 'warn');
       }
     }
   }

@@ -5,7 +5,7 @@ import { eventually, freshNamespace } from '../support/cluster.ts';
 
 test('a Helm API runs its handlers before and after its release, and before its uninstall', async () => {
   const namespace = await freshNamespace('hooks');
-  await runOperator('test/fixtures/typed-hooks', { watch: [namespace] });
+  const operator = await runOperator('test/fixtures/typed-hooks', { watch: [namespace] });
   const named = (kind, name, apiVersion = 'v1') => ({ apiVersion, kind, metadata: { name, namespace } });
   const [fromChart, copy] = [named('ConfigMap', 'web'), named('ConfigMap', 'copy')];
   const web = await cluster.apply(named('Hooked', 'web', 'hooks.example.com/v1'));
@@ -22,7 +22,15 @@ test('a Helm API runs its handlers before and after its release, and before its 
   await cluster.waitFor(await cluster.patch(web, { spec: { text: 'again' } }));
   expect(await cluster.get(copy)).toMatchObject({ data: { text: 'again' }, metadata: { uid: metadata.uid } });
 
+  // A release that is ready does not make its resource so.
+  const logged = operator.logs.length;
+  await cluster.patch(web, { spec: { text: 'broken' } });
+  const since = (text) => operator.logs.slice(logged).filter((line) => line.includes(text));
+  await eventually(() => expect(since('out of order')).not.toEqual([]));
+  expect(since('"msg":"ready"')).toEqual([]);
+
   await cluster.waitFor(await cluster.patch(web, { spec: { text: 'quiet' } }));
+  await eventually(() => expect(since('"msg":"ready"')).toHaveLength(1));
   await eventually(async () => expect(await cluster.get(copy)).toBeUndefined());
 
   const deleted = cluster.delete(web);

@@ -16,10 +16,7 @@ export function rollUpReadiness(
     if (!object) return ref.optional ? [] : [{ ref, object, text: 'it is missing' }];
     return object.notReady ? [{ ref, object, text: object.notReady }] : [];
   });
-  if (troubles.length === 0) {
-    if (pass.status.condition('Ready')?.status !== 'True') pass.log.info('ready');
-    return pass.status.setCondition('Ready', true, 'Ready', 'All objects are ready.');
-  }
+  if (troubles.length === 0) return pass.status.setCondition('Ready', true, 'Ready', 'All objects are ready.');
 
   const workload = troubles.find(({ object }) => object?.pods)?.object;
   const cause = workload && podProblems.of(workload);
