@@ -1,4 +1,5 @@
 import type { KubeObject } from '../kube/objects.ts';
+import { formatReference, parseReference } from '../oci/reference.ts';
 
 /** Where a CatalogSource is seen from every namespace. */
 export const GLOBAL_CATALOG_NAMESPACES = { kubernetes: 'olm', openshift: 'openshift-marketplace' } as const;
@@ -36,6 +37,12 @@ export function catalogSource(options: SourceOptions & { namespace: string }): K
   };
 }
 
+/** OLM v1 fills in no registry or tag as a kubelet does, and refuses a tag beside a digest. */
+export function imageForOlmV1(image: string): string {
+  const { tag = 'latest', ...reference } = parseReference(image);
+  return formatReference(reference.digest ? reference : { ...reference, tag });
+}
+
 /** Tells OLM v1 of a catalog image. */
 export function clusterCatalog({ name, image }: SourceOptions): KubeObject {
   return {
@@ -45,7 +52,7 @@ export function clusterCatalog({ name, image }: SourceOptions): KubeObject {
     spec: {
       source: {
         type: 'Image',
-        image: { ref: image, pollIntervalMinutes: canChange(image) ? POLL_MINUTES : undefined },
+        image: { ref: imageForOlmV1(image), pollIntervalMinutes: canChange(image) ? POLL_MINUTES : undefined },
       },
     },
   };

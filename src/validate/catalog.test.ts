@@ -156,6 +156,16 @@ test('catalog/olm-v1: a bundle with a dependency fails only for that target', ()
   expect(rulesIn(verdict(text, { target: 'olm-v1' }))).toEqual(['catalog/olm-v1']);
 });
 
+test.each([
+  ['team/a:1', 'docker.io/team/a:1'],
+  [`registry.test/a:1@sha256:${'0'.repeat(64)}`, `registry.test/a@sha256:${'0'.repeat(64)}`],
+])('catalog/olm-v1-image: %s must be written as %s', (image, wanted) => {
+  const text = toYamlStream(catalog((c) => (c.bundles[0].image = image)));
+  expect(verdict(text, { target: 'olm-v1' }).findings).toMatchObject([
+    { rule: 'catalog/olm-v1-image', fix: `Write it as ${wanted}.` },
+  ]);
+});
+
 test('a finding in a later document has its line in the file', () => {
   const text = toYamlStream(catalog((c) => c.entries.pop()));
   const [{ file, line }] = verdict(text).findings;

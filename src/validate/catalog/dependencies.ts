@@ -2,7 +2,9 @@ import { dig, records } from '../../base/json.ts';
 import { formatGvk, type Gvk } from '../../bundle/csv.ts';
 import { parseRange, satisfies } from '../../bundle/versions.ts';
 import { versionOf } from '../../catalog/graph.ts';
+import { imageForOlmV1 } from '../../catalog/source.ts';
 import type { BundleBlob, Property } from '../../catalog/types.ts';
+import { referenceProblem } from '../../oci/reference.ts';
 import { REQUIREMENTS } from '../checks/olm-v1.ts';
 import { listed, quote, type Report, textAt } from '../rule.ts';
 import { valuesOf } from './documents.ts';
@@ -82,4 +84,9 @@ export function checkForOlmV1(bundle: BundleBlob, report: Say): void {
   ].filter((reason) => typeof reason === 'string');
   if (reasons.length > 0)
     report('catalog/olm-v1', `OLM v1 refuses ${bundle.name}: it has ${reasons.join(' and ')}.`, bundle, 'name');
+  const { image } = bundle;
+  if (image && !referenceProblem(image) && imageForOlmV1(image) !== image) {
+    const fix = `Write it as ${imageForOlmV1(image)}.`;
+    report('catalog/olm-v1-image', `OLM v1 cannot pull ${image}.`, bundle, 'image', { fix });
+  }
 }

@@ -57,4 +57,9 @@ export const catalogRules = {
     'Validate the bundle itself with --target olm-v1 for the details.',
     { onlyWith: 'olm-v1' },
   ),
+  'catalog/olm-v1-image': warning(
+    'A bundle image whose name OLM v1 cannot read: without a registry, or with both or neither of a tag and a digest.',
+    'Name the registry, and either a tag or a digest.',
+    { onlyWith: 'olm-v1' },
+  ),
 };
