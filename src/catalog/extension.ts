@@ -1,5 +1,5 @@
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
-import { dig, records } from '../base/json.ts';
+import { canonicalJson, dig, records } from '../base/json.ts';
 import type { Bundle } from '../bundle/bundle.ts';
 import { supportedModes } from '../bundle/csv.ts';
 import { groupOf, type KubeObject } from '../kube/objects.ts';
@@ -14,6 +14,8 @@ export interface InstallRequest {
 }
 
 const RBAC = 'rbac.authorization.k8s.io';
+/** OLM v1 names a Helm release after the ClusterExtension. */
+const MAX_EXTENSION_NAME = 53;
 
 /** What asks OLM v0 to install a bundle's package and keep it up to date. */
 export function subscriptionObjects(
@@ -41,14 +43,24 @@ export function subscriptionObjects(
   ];
 }
 
-/** The same for OLM v1. Up to its version 1.10 it installs as an account that must hold all that the bundle grants. */
-export function extensionObjects(bundle: Bundle, { catalog, channel, namespace }: InstallRequest): KubeObject[] {
-  const { packageName } = bundle;
+/**
+ * The same for OLM v1. Up to its version 1.10 it installs as an account that must hold all that a bundle grants.
+ * An upgrade goes through each version on the way, so `bundles` are all those of the channel.
+ */
+export function extensionObjects(
+  packageName: string,
+  bundles: readonly Bundle[],
+  request: InstallRequest,
+): KubeObject[] {
+  const { catalog, channel, namespace } = request;
   const name = `${packageName}-installer`;
+  const extension = packageName.slice(0, MAX_EXTENSION_NAME).replace(/[.-]+$/, '');
+  const needed = bundles.flatMap((bundle) => installerRules(bundle, extension));
+  const rules = [...new Map(needed.map((rule) => [canonicalJson(rule), rule])).values()];
   return [
     namespaceObject(namespace),
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace } },
-    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name }, rules: installerRules(bundle) },
+    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name }, rules },
     {
       apiVersion: `${RBAC}/v1`,
       kind: 'ClusterRoleBinding',
@@ -59,7 +71,7 @@ export function extensionObjects(bundle: Bundle, { catalog, channel, namespace }
     {
       apiVersion: 'olm.operatorframework.io/v1',
       kind: 'ClusterExtension',
-      metadata: { name: packageName },
+      metadata: { name: extension },
       spec: {
         namespace,
         serviceAccount: { name },
@@ -81,7 +93,7 @@ function namespaceObject(name: string): KubeObject {
   return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
 }
 
-function installerRules({ csv, objects, packageName }: Bundle): PolicyRule[] {
+function installerRules({ csv, objects }: Bundle, extension: string): PolicyRule[] {
   const manage = (group: string, ...resources: string[]) => ({ apiGroups: [group], resources, verbs: MANAGE });
   const { permissions = [], clusterPermissions = [] } = csv.spec.install.spec ?? {};
   const forWebhooks = [
@@ -93,7 +105,7 @@ function installerRules({ csv, objects, packageName }: Bundle): PolicyRule[] {
     {
       apiGroups: ['olm.operatorframework.io'],
       resources: ['clusterextensions/finalizers'],
-      resourceNames: [packageName],
+      resourceNames: [extension],
       verbs: ['update'],
     },
     manage('', 'serviceaccounts'),
@@ -105,6 +117,16 @@ function installerRules({ csv, objects, packageName }: Bundle): PolicyRule[] {
     // OLM v1 adds this to the roles that it raises to cluster roles.
     { apiGroups: [''], resources: ['namespaces'], verbs: ['get', 'list', 'watch'] },
     ...[...permissions, ...clusterPermissions].flatMap(({ rules }) => rules),
-    ...objects.flatMap((object) => records(dig(object, 'rules')) as unknown as PolicyRule[]),
+    ...objects.flatMap(rulesToGrant),
   ];
+}
+
+/** What the API server asks of whoever creates this role or binding. */
+function rulesToGrant(object: KubeObject): PolicyRule[] {
+  // The rules of a role from outside the bundle, and those that an aggregated one will gather, cannot be known here.
+  if (object.aggregationRule) return [{ apiGroups: [RBAC], resources: ['clusterroles'], verbs: ['escalate'] }];
+  const [kind, name] = [dig(object, 'roleRef', 'kind'), dig(object, 'roleRef', 'name')];
+  return typeof kind === 'string' && typeof name === 'string'
+    ? [{ apiGroups: [RBAC], resources: [pluralOfKind(kind)], resourceNames: [name], verbs: ['bind'] }]
+    : (records(object.rules) as unknown as PolicyRule[]);
 }

@@ -38,9 +38,11 @@ export function deliveryOf(
   releases: readonly Release[],
 ): Delivery {
   const channel = content.package.defaultChannel;
-  const head = releases.findLast(
+  const members = releases.filter(
     (release) => channelsIn(release).includes(channel) && content.bundles.some(({ name }) => name === nameOf(release)),
   );
+  const head = members.at(-1);
+  const bundles = members.map(({ bundle }) => bundle);
   const source = sourceOptionsOf(config, repository);
   const { kubernetes, openshift } = GLOBAL_CATALOG_NAMESPACES;
   const request = { catalog: source.name, channel, namespace: namesOf(config).namespace };
@@ -50,7 +52,7 @@ export function deliveryOf(
     'cluster-catalog.yaml': [clusterCatalog(source)],
     ...(head && {
       'subscription.yaml': subscriptionObjects(head.bundle, { ...request, catalogNamespace: kubernetes }),
-      'cluster-extension.yaml': extensionObjects(head.bundle, request),
+      'cluster-extension.yaml': extensionObjects(config.name, bundles, request),
     }),
   };
   const deploy = new Map(stamped(Object.entries(streams).map(([path, objects]) => [path, toYamlStream(objects)])));
