@@ -1,4 +1,4 @@
-// Against OLM v1's own CRDs. No controller of it runs: the test plays their part by setting the status.
+// Against OLM v1's own CRDs. The test plays its controllers by setting the status; test/live has the real ones.
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parseYamlDocuments } from '../../src/base/yaml.ts';
@@ -53,7 +53,9 @@ describe.skipIf(lacks("OLM v1's CRDs", crds) || lacksRegistry())('on a cluster w
     const [{ spec }] = deploymentsOf(csv);
     delete spec.template.spec.serviceAccountName;
     await client.apply(crd);
-    await client.apply({ ...kinds.DEPLOYMENT, metadata: { name: operator.name }, spec });
+    const { uid } = (await eventually(() => client.get(extension))).metadata;
+    const owned = { labels: { 'olm.operatorframework.io/owner-name': name }, ownerReferences: [{ ...extension, uid }] };
+    await client.apply({ ...kinds.DEPLOYMENT, metadata: { name: operator.name, ...owned }, spec });
     const installed = { install: { bundle: { name: csv.metadata.name, version: csv.spec.version } } };
     const live = await report(extension, generation, [{ type: 'Progressing' }, { type: 'Installed' }], installed);
     return { image: served.spec.source.image.ref, spec: live.spec };
@@ -94,12 +96,23 @@ describe.skipIf(lacks("OLM v1's CRDs", crds) || lacksRegistry())('on a cluster w
     expect(code).toBe(1);
   });
 
-  test("a blocked extension fails with OLM's message, and nothing is left", async () => {
-    const running = olm('up', operator.bundle(), ...pushing);
+  const message = 'it is unfit';
+  test.each([
+    ['Blocked', [{ type: 'Progressing', status: 'False', reason: 'Blocked', message }]],
+    ['InvalidConfiguration', [{ type: 'Progressing', status: 'False', reason: 'InvalidConfiguration', message }]],
+    [
+      'Failed',
+      [
+        { type: 'Progressing', reason: 'Retrying', message: 'trying again' },
+        { type: 'Installed', status: 'Unknown', reason: 'Failed', message },
+      ],
+    ],
+  ])("an extension that reports %s fails with OLM's message, and nothing is left", async (reason, conditions) => {
+    const running = olm('up', operator.bundle(), ...pushing, '--timeout', '1m');
     await report(catalog, 1, [{ type: 'Progressing' }, { type: 'Serving' }]);
-    await report(extension, 1, [{ type: 'Progressing', status: 'False', reason: 'Blocked', message: 'it is unfit' }]);
+    await report(extension, 1, conditions);
     expect((await running).stderr).toContain(
-      `Installing the extension failed.\n  ClusterExtension ${name}: Blocked: it is unfit`,
+      `Installing the extension failed.\n  ClusterExtension ${name}: ${reason}: ${message}`,
     );
     expect([await client.find(catalog), await client.find(extension)]).toEqual([undefined, undefined]);
   });
@@ -123,5 +136,22 @@ describe.skipIf(lacks("OLM v1's CRDs", crds) || lacksRegistry())('on a cluster w
     expect((await olm('down')).code).toBe(0);
     const made = [catalog, extension, operator.crdRef, refOf(widget), kinds.named(kinds.CLUSTER_ROLE_BINDING, name)];
     for (const ref of made) expect(await client.find(ref)).toBeUndefined();
+  });
+
+  test('up takes a channel that no ClusterExtension can name, and upgrade a version that OLM finished late', async () => {
+    const bundle = (version, replaces?) => operator.bundle({ version, replaces, channel: 'Tech_Preview' });
+    const [first, second, third] = [bundle('1.0.0'), bundle('1.1.0', '1.0.0'), bundle('1.2.0', '1.1.0')];
+    const [started] = await Promise.all([olm('up', first, '--detach', ...pushing), install(1, first)]);
+    expect(started.code, started.stderr).toBe(0);
+
+    const abandoned = olm('upgrade', second, ...pushing);
+    await report(catalog, 2, [{ type: 'Progressing' }, { type: 'Serving' }]);
+    await report(extension, 2, [{ type: 'Progressing', status: 'False', reason: 'Blocked' }]);
+    expect((await abandoned).code).toBe(1);
+    await install(2, second);
+
+    const [upgraded] = await Promise.all([olm('upgrade', third, ...pushing), install(3, third)]);
+    expect(upgraded.stderr).toContain(`Upgrading ${operator.name}.v1.1.0 to ${operator.name}.v1.2.0`);
+    expect([upgraded.code, (await olm('down')).code]).toEqual([0, 0]);
   });
 });

@@ -17,7 +17,7 @@ import { withImagesWhereNeeded } from './publish.ts';
 import { watchResources } from './readiness.ts';
 import { Run } from './record.ts';
 import { serveCatalog, servedCatalog } from './serve.ts';
-import { upgradeOnV1 } from './v1.ts';
+import { installedOnV1, upgradeOnV1 } from './v1.ts';
 
 export type UpgradeOptions = RunOptions & EdgeOptions;
 
@@ -31,7 +31,7 @@ export async function upgradeOperator(session: Session, options: UpgradeOptions)
   const { subject } = prepared;
   const { packageName, csv } = subject.bundle;
   const run = await Run.find(client, client.namespace, packageName);
-  const installed = run && (await installedOf(session, run));
+  const installed = run && (await (run.state.olm === 'v0' ? installedOnV0 : installedOnV1)(session, run));
   if (!run || !installed) {
     throw new UserError({
       code: 'olm/not-installed',
@@ -54,7 +54,7 @@ export async function upgradeOperator(session: Session, options: UpgradeOptions)
 }
 
 /** OLM may have finished an upgrade after the command that began it gave up. */
-async function installedOf({ client }: Session, run: Run): Promise<Installed | undefined> {
+async function installedOnV0({ client }: Session, run: Run): Promise<Installed | undefined> {
   const recorded = run.state.installed;
   const own = run.created(CSV).filter(({ dependency }) => !dependency);
   const csvs = await Promise.all(own.map((ref) => client.find<ClusterServiceVersion>(ref)));

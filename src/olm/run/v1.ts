@@ -1,10 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { UserError } from '../../base/errors.ts';
 import { dig } from '../../base/json.ts';
 import type { Bundle } from '../../bundle/bundle.ts';
 import { deploymentsOf } from '../../bundle/csv.ts';
 import { compareVersions } from '../../bundle/versions.ts';
 import { clusterCatalog } from '../../catalog/source.ts';
-import { describe, type KubeObject, refOf } from '../../kube/objects.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { describe, type KubeObject, type ObjectRef, refOf } from '../../kube/objects.ts';
 import { conditionOf } from '../../kube/readiness.ts';
 import { validateBundle } from '../../validate/bundle.ts';
 import { CLUSTER_EXTENSION, CLUSTER_ROLE_BINDING, CRD, DEPLOYMENT, named, SERVICE_ACCOUNT } from '../kinds.ts';
@@ -12,9 +14,10 @@ import { awaitGone, deleteAll, textAt, wordsOf } from '../objects.ts';
 import { awaitStage, type Obstacle, type Session, stage } from '../stages.ts';
 import { describeCommand } from '../workloads.ts';
 import { channelOf, packageBlobs } from './catalog.ts';
-import type { Move } from './edge.ts';
+import type { Installed, Move } from './edge.ts';
 import { finalizeResources, freeResources } from './finalize.ts';
 import type { ModeRequest } from './install-mode.ts';
+import { isPod, tracesOf } from './leftovers.ts';
 import { deploymentsObstacle, STEADY_MS } from './operator.ts';
 import { crdRefs } from './preflight.ts';
 import { markInstalled, type Prepared, type RunOptions } from './prepare.ts';
@@ -25,8 +28,10 @@ import { resourcesOf } from './resources.ts';
 
 /** From this version on, OLM v1 installs with its own rights and ignores the service account. */
 const WITHOUT_ACCOUNT = '1.11.0';
-/** OLM v1 calls every error a reason to retry, also one that cannot pass. */
+/** OLM v1 calls nearly every error a reason to retry, also one that cannot pass. */
 const RETRY_PATIENCE_MS = 15_000;
+/** On the catalog, and what the extension selects it by. */
+const ATTEMPT_LABEL = 'opwright.dev/olm-attempt';
 
 const cannot = (message: string, fix: string) => new UserError({ code: 'olm/not-on-v1', message, fix });
 const USE_V0 = 'Use a cluster with OLM v0, or add it to this one with `opwright olm init --beside-v1`.';
@@ -60,7 +65,7 @@ export async function planOnV1(
   const image = await publish(session, prepared, { ...options, ...move });
   session.progress.info('This cluster has only OLM v1, so it will watch all namespaces.');
   return async (run: Run) => {
-    await rollOut(session, run, prepared, { image, channel: move.channel });
+    await rollOut(session, run, prepared, image);
     await markInstalled(session, run, prepared.subject, move.channel);
   };
 }
@@ -73,7 +78,25 @@ export async function upgradeOnV1(
 ): Promise<void> {
   const image = await publish(session, prepared, options);
   await prepared.subject.push?.();
-  await rollOut(session, run, prepared, { image, channel: options.channel });
+  await rollOut(session, run, prepared, image);
+}
+
+/** The last version that ran. OLM v1 calls a version installed as soon as it is applied, even if it never starts. */
+export async function installedOnV1({ client }: Session, run: Run): Promise<Installed | undefined> {
+  const recorded = run.state.installed;
+  const extension = await client.find(named(CLUSTER_EXTENSION, runName(run.state.package)));
+  const [csv, version] = ['name', 'version'].map((key) => textAt(extension, 'status', 'install', 'bundle', key));
+  if (!recorded || !csv || !version || csv === recorded.csv) return recorded;
+  const deployments = (await deploymentsIn(client, run)).map(({ name }) => name);
+  if (await deploymentsObstacle(client, run.namespace, deployments)) return recorded;
+  run.state.installed = { ...recorded, csv, version, deployments };
+  return run.state.installed;
+}
+
+/** The Deployments that OLM has made for the run, whichever version it came to. */
+async function deploymentsIn(client: KubeClient, { namespace, state }: Run): Promise<ObjectRef[]> {
+  const labelSelector = `olm.operatorframework.io/owner-name=${runName(state.package)}`;
+  return (await client.list(DEPLOYMENT, { namespace, labelSelector, metadataOnly: true })).map(refOf);
 }
 
 /** Refuses what OLM v1 cannot install, then pushes the bundle and a catalog that offers it. */
@@ -109,16 +132,13 @@ async function reasonsAgainst(bundle: Bundle): Promise<string[]> {
   return (await errors('olm-v1')).filter((message) => !anywhere.includes(message));
 }
 
-async function rollOut(
-  session: Session,
-  run: Run,
-  { subject, facts }: Prepared,
-  offer: { image: string; channel: string },
-) {
+async function rollOut(session: Session, run: Run, { subject, facts }: Prepared, image: string) {
   const { client } = session;
   const { csv, packageName } = subject.bundle;
   const name = runName(packageName);
-  const catalog = clusterCatalog({ name, image: offer.image });
+  // Each attempt changes the extension's spec. Else its status would pass for the verdict on a mended bundle.
+  const labels = { [ATTEMPT_LABEL]: randomUUID() };
+  const catalog = { ...clusterCatalog({ name, image }), metadata: { name, labels } };
   await run.claim(session, crdRefs(subject.bundle));
   await stage(session, 'Creating the ClusterCatalog', () => run.apply(session, [catalog]));
   await awaitStage(session, 'Unpacking the catalog', async () => {
@@ -129,7 +149,6 @@ async function rollOut(
   const { version } = facts.olm.v1;
   const account =
     version && compareVersions(version, WITHOUT_ACCOUNT) >= 0 ? [] : installerAccount(name, run.namespace);
-  const selector = { matchLabels: { 'olm.operatorframework.io/metadata.name': name } };
   const extension: KubeObject = {
     ...CLUSTER_EXTENSION,
     metadata: { name },
@@ -138,7 +157,14 @@ async function rollOut(
       serviceAccount: account.length > 0 ? { name } : undefined,
       source: {
         sourceType: 'Catalog',
-        catalog: { packageName, version: csv.spec.version, channels: [offer.channel], selector },
+        // The catalog has only this bundle, so no channel is named; OLM v1 would refuse many a name.
+        catalog: {
+          packageName,
+          version: csv.spec.version,
+          selector: { matchLabels: labels },
+          // The edge is checked from the last version that ran, whereas OLM would start from one that has failed.
+          upgradeConstraintPolicy: 'SelfCertified',
+        },
       },
     },
   };
@@ -175,8 +201,14 @@ function obstacleOn(live: KubeObject, wanted: string | undefined, fix: string): 
   const object = refOf(live);
   const progressing = conditionOf(live, 'Progressing');
   const seen = Number(dig(progressing, 'observedGeneration') ?? 0) >= (live.metadata.generation ?? 0);
-  const patienceMs = seen ? { Blocked: 0, Retrying: RETRY_PATIENCE_MS }[String(progressing?.reason)] : undefined;
-  if (patienceMs !== undefined) return { object, reason: wordsOf(progressing), fix, patienceMs };
+  // OLM has several reasons for giving up, and this one status for them all.
+  if (seen && progressing?.status === 'False') return { object, reason: wordsOf(progressing), fix, patienceMs: 0 };
+  if (seen && progressing?.reason === 'Retrying') {
+    // Where OLM cannot tell what is installed, only that condition has the cause.
+    const installed = conditionOf(live, 'Installed');
+    const reason = wordsOf(installed?.status === 'Unknown' ? installed : progressing);
+    return { object, reason, fix, patienceMs: RETRY_PATIENCE_MS };
+  }
   if (seen && wanted && conditionOf(live, wanted)?.status === 'True') return undefined;
   return {
     object,
@@ -199,12 +231,16 @@ export async function removeFromV1(session: Session, run: Run, options: RemoveOp
       'Use `opwright olm upgrade`, or `opwright olm down` first.',
     );
   }
-  const deployments = (run.state.installed?.deployments ?? []).map((name) => named(DEPLOYMENT, name, run.namespace));
+  const deployments = await deploymentsIn(session.client, run);
   await finalizeResources(session, run, { crds, deployments, force: options.force });
-  // The account outlives the extension, since OLM removes the operator with its rights.
+  const traces = await tracesOf(session.client, run, deployments);
+  // On record, so that a removal that is cut short from here on still finds them.
+  run.adopt(traces.filter((trace) => !isPod(trace)));
+  await run.save(session);
+  // The garbage collector takes what the extension owns. Until the pods are gone, they would make their lease anew.
   const extensions = run.created(CLUSTER_EXTENSION);
   await deleteAll(session, extensions);
-  await awaitGone(session, 'Removing the operator', extensions);
+  await awaitGone(session, 'Removing the operator', [...extensions, ...deployments, ...traces.filter(isPod)]);
   await freeResources(session, crds);
   await deleteAll(session, run.created());
   await awaitGone(session, 'Removing what it leaves behind', run.created());
