@@ -46,7 +46,8 @@ const runsOn =
     };
   };
 const hub = (check) => ({ further: (context) => check(context, []) });
-const V1 = { target: 'olm-v1' };
+/** The good bundle has a webhook. */
+const V1 = { target: 'olm-v1', disable: ['olm-v1/webhook-support'] };
 const BOTH = ['linux/amd64', 'linux/arm64'];
 
 /** The rules that must be found, and no others. */
@@ -325,6 +326,21 @@ const CASES = [
     all(convert, onlyAll, (b) => b.csv.spec.webhookdefinitions.push({ ...b.webhook, generateName: 'b' })),
     V1,
   ],
+  [
+    'olm-v1/webhook',
+    "a rule on OLM v1's group",
+    (b) => (b.webhook.rules[0].apiGroups = ['olm.operatorframework.io']),
+    V1,
+  ],
+  ['olm-v1/webhook-support', 'any webhook', () => {}, { target: 'olm-v1' }],
+  [
+    'olm-v1/braces',
+    "a template in a field's description",
+    (b) => (b.spec.description = 'Such as {{ .Release.Name }}.'),
+    V1,
+  ],
+  ['olm-v1/braces', "a template in the CSV's annotations", (b) => (b.notes.description = 'Fills in {{ names }}.'), V1],
+  ['olm-v1/channel-name', 'an underscore', annotate(ANNOTATIONS.channels, 'stable,stable_1'), V1],
   ['olm-v1/operator-condition', 'a rule for it', grant('operators.coreos.com', 'operatorconditions', 'get'), V1],
 ];
 

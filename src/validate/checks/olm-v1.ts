@@ -1,4 +1,5 @@
-import { formatGvk, gvkOf, supportedModes } from '../../bundle/csv.ts';
+import { ANNOTATIONS } from '../../bundle/bundle.ts';
+import { deploymentsOf, formatGvk, gvkOf, supportedModes } from '../../bundle/csv.ts';
 import { subdomainProblem } from '../../kube/names.ts';
 import { checkForm, type Context, error, listed, quote, repeats, warning } from '../rule.ts';
 import { grantsOf } from './rbac.ts';
@@ -18,8 +19,23 @@ export const olmV1Rules = {
   ),
   'olm-v1/api-service': error('An owned API service.', 'Serve the API as a CRD.', v1),
   'olm-v1/webhook': error(
-    'A conversion webhook whose name is no DNS name, or a CRD that two webhooks convert.',
-    'Give each CRD one conversion webhook, with a DNS name.',
+    "A conversion webhook whose name is no DNS name, a CRD that two webhooks convert, or a rule on OLM v1's own group.",
+    'Give each CRD one conversion webhook, with a DNS name, and leave olm.operatorframework.io out of the rules.',
+    v1,
+  ),
+  'olm-v1/webhook-support': warning(
+    "Any webhook. OLM v1 installs those by default only from its version 1.6 on, and OpenShift 4.18's never does.",
+    'Tell users which OLM they need, or check resources with CEL rules in the CRD.',
+    v1,
+  ),
+  'olm-v1/braces': warning(
+    'Text with `{{`, which OLM v1 before 1.3 runs as a Helm template, so that the install fails or the text changes.',
+    'Reword it, or tell users which OLM they need.',
+    v1,
+  ),
+  'olm-v1/channel-name': warning(
+    'A channel whose name is no DNS name, so that no ClusterExtension can follow it.',
+    'Name the channel with lower-case letters, digits, "-" and ".".',
     v1,
   ),
   'olm-v1/operator-condition': warning(
@@ -31,9 +47,13 @@ export const olmV1Rules = {
 
 export const REQUIREMENTS = ['olm.package.required', 'olm.gvk.required', 'olm.constraint'];
 
-export function checkOlmV1({ bundle, report }: Context<typeof olmV1Rules>): void {
+type Ctx = Context<typeof olmV1Rules>;
+
+export function checkOlmV1(context: Ctx): void {
+  const { bundle, report, settings } = context;
+  if (settings.target !== 'olm-v1') return;
   const { spec } = bundle.csv;
-  const { apiservicedefinitions: services = {}, webhookdefinitions: webhooks = [] } = spec;
+  const { apiservicedefinitions: services = {} } = spec;
   const needs = [
     ...bundle.dependencies.filter(({ type }) => type !== 'olm.label'),
     ...bundle.properties.filter(({ type }) => REQUIREMENTS.includes(type)),
@@ -57,7 +77,43 @@ export function checkOlmV1({ bundle, report }: Context<typeof olmV1Rules>): void
     );
   for (const entry of services.owned ?? [])
     report('olm-v1/api-service', `OLM v1 cannot install the API service ${formatGvk(entry)}.`, entry);
+  for (const channel of bundle.channels) {
+    const problem = subdomainProblem(channel);
+    if (problem)
+      report(
+        'olm-v1/channel-name',
+        `The channel ${quote(channel)} ${problem}.`,
+        bundle.annotations,
+        ANNOTATIONS.channels,
+      );
+  }
+  checkWebhooks(context);
+  checkBraces(context);
 
+  const rule = grantsOf(bundle)
+    .flatMap(({ rules }) => rules)
+    .find(({ resources }) => resources?.includes('operatorconditions'));
+  if (rule) report('olm-v1/operator-condition', 'The operator asks for OperatorConditions.', rule, 'resources');
+}
+
+function checkWebhooks({
+  bundle: {
+    csv: { spec },
+  },
+  report,
+}: Ctx): void {
+  const { webhookdefinitions: webhooks = [] } = spec;
+  if (webhooks.length > 0)
+    report('olm-v1/webhook-support', 'OLM v1 before 1.6 refuses a bundle with webhooks.', spec, 'webhookdefinitions');
+  for (const rule of webhooks.flatMap(({ rules = [] }) => rules)) {
+    if (rule.apiGroups?.includes('olm.operatorframework.io'))
+      report(
+        'olm-v1/webhook',
+        'OLM v1 allows no webhook on its own group, olm.operatorframework.io.',
+        rule,
+        'apiGroups',
+      );
+  }
   const converters = webhooks.filter(({ type }) => type === 'ConversionWebhook');
   for (const webhook of converters)
     checkForm(
@@ -70,9 +126,22 @@ export function checkOlmV1({ bundle, report }: Context<typeof olmV1Rules>): void
   const conversions = converters.flatMap((at) => (at.conversionCRDs ?? []).map((name) => ({ name, at })));
   for (const { name, at } of repeats(conversions, ({ name }) => name))
     report('olm-v1/webhook', `${name} is converted twice.`, at, 'conversionCRDs');
+}
 
-  const rule = grantsOf(bundle)
-    .flatMap(({ rules }) => rules)
-    .find(({ resources }) => resources?.includes('operatorconditions'));
-  if (rule) report('olm-v1/operator-condition', 'The operator asks for OperatorConditions.', rule, 'resources');
+/** Of the CSV, only the Deployments reach the cluster, and the annotations as those of their pods. */
+function checkBraces({ bundle: { csv, crds, objects }, report }: Ctx): void {
+  for (const part of [csv.metadata.annotations, ...deploymentsOf(csv), ...crds, ...objects]) {
+    const place = findBraces(part);
+    if (place) report('olm-v1/braces', 'OLM v1 before 1.3 takes the "{{" in this text for a template.', ...place);
+  }
+}
+
+function findBraces(node: unknown): [at: object, key: string | number] | undefined {
+  if (typeof node !== 'object' || node === null) return undefined;
+  for (const [key, value] of Array.isArray(node) ? node.entries() : Object.entries(node)) {
+    if (typeof value === 'string' && value.includes('{{')) return [node, key];
+    const inner = findBraces(value);
+    if (inner) return inner;
+  }
+  return undefined;
 }

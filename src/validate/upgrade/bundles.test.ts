@@ -4,20 +4,28 @@ import { ANNOTATIONS } from '../../bundle/bundle.ts';
 
 const secret = (type) => manifest('v1', 'Secret', { type });
 
-function upgrade(change, options = {}) {
-  const old = changed((b) => b.objects.push(secret('Opaque')), '1.0.0');
+/** `both` is done to either release. */
+function upgrade(change, options = {}, both = (_parts) => {}) {
+  const old = changed((b) => {
+    b.objects.push(secret('Opaque'));
+    both(b);
+  }, '1.0.0');
   const next = changed((b) => {
+    both(b);
     b.csv.spec.replaces = 'widget.v1.0.0';
     change(b);
   });
-  return verdictOn(next, { against: parsed(old).bundle, disable: ['example/*', 'csv/name-convention'], ...options });
+  const disable = ['example/*', 'csv/name-convention', 'olm-v1/webhook-support'];
+  return verdictOn(next, { against: parsed(old).bundle, disable, ...options });
 }
 
-const addVersion = (change) => (b) => {
-  const version = { ...structuredClone(b.served), name: 'v2', storage: false };
-  change(version.schema.openAPIV3Schema.properties.spec);
-  b.crd.spec.versions.push(version);
-};
+const addVersion =
+  (change, fields = {}) =>
+  (b) => {
+    const version = { ...structuredClone(b.served), name: 'v2', storage: false, ...fields };
+    change(version.schema.openAPIV3Schema.properties.spec);
+    b.crd.spec.versions.push(version);
+  };
 
 test.each([
   [
@@ -103,6 +111,46 @@ test.each([
   const result = await upgrade(change);
   expect([result.passed, rulesIn(result)]).toEqual([true, [rule]]);
   expect((await upgrade(change, { target: 'olm-v1' })).passed).toBe(passesV1);
+});
+
+const addWeight = (spec) => (spec.properties.weight = { type: 'number' });
+const addMap = (b) =>
+  (b.spec.properties.parts = { type: 'object', additionalProperties: { type: 'object', properties: {} } });
+
+test.each([
+  ['spec.colour loses its enum', (b) => delete b.spec.properties.colour.enum],
+  ['spec.size gains title', (b) => (b.spec.properties.size.title = 'Size')],
+  ['spec gains x-kubernetes-preserve-unknown-fields', (b) => (b.spec['x-kubernetes-preserve-unknown-fields'] = true)],
+  [
+    'spec.parts changes its additionalProperties',
+    (b) => addWeight(b.spec.properties.parts.additionalProperties),
+    addMap,
+  ],
+  [
+    'v2, spec.colour is no longer in the schema',
+    (b) => delete b.crd.spec.versions[1].schema.openAPIV3Schema.properties.spec.properties.colour,
+    addVersion(() => {}, { served: false }),
+  ],
+  ['as v2, where spec.weight is no longer in the schema', (b) => addWeight(b.spec), addVersion(() => {})],
+  ['v2beta1 are served unconverted as v1, where spec.weight', addVersion(addWeight, { name: 'v2beta1' })],
+])('upgrade/olm-v1-schema: only OLM v1 minds that %s', async (text, change, both?) => {
+  expect((await upgrade(change, {}, both)).findings).toEqual([]);
+  expect((await upgrade(change, { target: 'olm-v1' }, both)).findings).toMatchObject([
+    { rule: 'upgrade/olm-v1-schema', severity: 'error', message: expect.stringContaining(text) },
+  ]);
+});
+
+test('OLM v1 excuses served versions that differed before', async () => {
+  const { findings } = await upgrade(() => {}, { target: 'olm-v1' }, addVersion(addWeight, { name: 'v1beta1' }));
+  expect(findings).toEqual([]);
+});
+
+test('upgrade/description-changed is one warning for all fields, and only for OLM v1', async () => {
+  const reword = (b) => (b.spec.properties.size.description = b.spec.properties.colour.description = 'New.');
+  expect((await upgrade(reword)).findings).toEqual([]);
+  expect((await upgrade(reword, { target: 'olm-v1' })).findings).toMatchObject([
+    { severity: 'warning', message: expect.stringContaining('spec.size changes its description, like 1 more.') },
+  ]);
 });
 
 test.each([

@@ -1,8 +1,10 @@
+import { compareText } from '../../base/json.ts';
 import { type Crd, type CrdVersion, schemaOf, versionsOf } from '../../bundle/crd.ts';
 import { error, type Report, warning } from '../rule.ts';
 import { type SchemaChange, schemaChanges } from './schema-changes.ts';
 
 const v1 = { errorWith: 'olm-v1' } as const;
+const onlyV1 = { onlyWith: 'olm-v1' } as const;
 
 export const crdUpgradeRules = {
   'upgrade/stored-version': error(
@@ -44,6 +46,16 @@ export const crdUpgradeRules = {
     'Make sure that existing resources still fit. OLM v1 refuses such changes unless its CRD check is turned off.',
     v1,
   ),
+  'upgrade/olm-v1-schema': error(
+    "A change that only OLM v1 refuses: a dropped enum, a title, a map's values, an unserved version, or served versions that come to differ.",
+    'Undo the change, or have users turn off the CRD check of their ClusterExtension.',
+    onlyV1,
+  ),
+  'upgrade/description-changed': warning(
+    "A changed description of a field, which OLM v1 refuses before its version 1.4, as OpenShift 4.18's does.",
+    'Have users of those versions turn off the CRD check of their ClusterExtension.',
+    onlyV1,
+  ),
 };
 
 type Say = Report<typeof crdUpgradeRules>;
@@ -53,7 +65,20 @@ const RULE_OF = {
   removed: 'upgrade/field-removed',
   default: 'upgrade/default-changed',
   other: 'upgrade/schema-changed',
+  harmless: 'upgrade/olm-v1-schema',
+  described: 'upgrade/description-changed',
 } as const;
+
+type Rules = Record<SchemaChange['effect'], keyof typeof crdUpgradeRules>;
+
+/** Where no resource can be harmed. */
+const RULE_FOR_V1_ONLY: Rules = {
+  ...RULE_OF,
+  tightened: RULE_OF.harmless,
+  removed: RULE_OF.harmless,
+  default: RULE_OF.harmless,
+  other: RULE_OF.harmless,
+};
 
 /** `missing` is where a dropped CRD is reported. */
 export function compareCrds(before: readonly Crd[], after: readonly Crd[], report: Say, missing: object): void {
@@ -81,10 +106,6 @@ function compareCrd(old: Crd, crd: Crd, report: Say): void {
       'kind',
     );
 
-  const changesBetween = (from: CrdVersion, to: CrdVersion): SchemaChange[] => {
-    const [before, after] = [schemaOf(old, from), schemaOf(crd, to)];
-    return before && after ? schemaChanges(before, after) : [];
-  };
   for (const was of versionsOf(old)) {
     const version = versionsOf(crd).find((one) => one.name === was.name);
     if (!version && was.storage)
@@ -101,25 +122,57 @@ function compareCrd(old: Crd, crd: Crd, report: Say): void {
         version ?? spec,
         version ? 'served' : 'versions',
       );
-    else if (was.served && version) {
-      for (const { effect, field, change, at, keyword } of changesBetween(was, version))
-        report(RULE_OF[effect], `in ${name} ${was.name}, ${field} ${change}.`, at, keyword);
+    if (version) {
+      const rules = was.served && version.served ? RULE_OF : RULE_FOR_V1_ONLY;
+      reportChanges(changesBetween(old, was, crd, version), `in ${name} ${was.name},`, rules, report);
     }
   }
+  if (spec.conversion?.strategy !== 'Webhook') compareUnconverted(old, crd, report);
+}
 
+/** Without a webhook, the API server hands a resource of one version out as any other. */
+function compareUnconverted(old: Crd, crd: Crd, report: Say): void {
+  const lead = (from: CrdVersion, to: CrdVersion) =>
+    `resources of ${crd.metadata.name} ${from.name} are served unconverted as ${to.name}, where`;
+  const servedBefore = ({ name }: CrdVersion) => versionsOf(old).find((was) => was.name === name && was.served);
   const stored = versionsOf(old).find(({ storage }) => storage);
-  if (!stored || spec.conversion?.strategy === 'Webhook') return;
-  for (const version of versionsOf(crd).filter(
-    (one) => one.served && !versionsOf(old).some((was) => was.name === one.name && was.served),
-  )) {
-    for (const { effect, field, change, at, keyword } of changesBetween(stored, version)) {
-      const rule = effect === 'tightened' ? 'upgrade/new-version-unfit' : RULE_OF[effect];
-      report(
-        rule,
-        `resources of ${name} ${stored.name} are served unconverted as ${version.name}, where ${field} ${change}.`,
-        at,
-        keyword,
-      );
+  const served = versionsOf(crd)
+    .filter((version) => version.served)
+    .sort((a, b) => compareText(maturityOf(a), maturityOf(b)));
+  for (const [index, version] of served.entries()) {
+    const was = servedBefore(version);
+    const unfit = stored && !was ? changesBetween(old, stored, crd, version) : [];
+    if (stored)
+      reportChanges(unfit, lead(stored, version), { ...RULE_OF, tightened: 'upgrade/new-version-unfit' }, report);
+    // OLM v1 also holds each served version against every less mature one, and excuses what differed before.
+    for (const lower of served.slice(0, index)) {
+      const lowerWas = servedBefore(lower);
+      const known = was && lowerWas ? changesBetween(old, lowerWas, old, was) : unfit;
+      const excused = new Set(known.map(wordsFor));
+      const changes = changesBetween(crd, lower, crd, version).filter((change) => !excused.has(wordsFor(change)));
+      reportChanges(changes, lead(lower, version), RULE_FOR_V1_ONLY, report);
     }
+  }
+}
+
+/** Text that sorts as Kubernetes ranks versions: other names, then alpha, beta and stable ones, each by their numbers. */
+function maturityOf({ name }: CrdVersion): string {
+  const [, major, stage = 'stable', minor = ''] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? [];
+  return major ? `${stage} ${major.padStart(9, '0')} ${minor.padStart(9, '0')}` : '';
+}
+
+function changesBetween(old: Crd, from: CrdVersion, crd: Crd, to: CrdVersion): SchemaChange[] {
+  const [before, after] = [schemaOf(old, from), schemaOf(crd, to)];
+  return before && after ? schemaChanges(before, after) : [];
+}
+
+const wordsFor = ({ field, change }: SchemaChange) => `${field} ${change}`;
+
+/** A new chart may reword hundreds of fields, so one finding stands for all descriptions. */
+function reportChanges(changes: readonly SchemaChange[], lead: string, rules: Rules, report: Say): void {
+  const [described, ...alike] = changes.filter(({ effect }) => effect === 'described');
+  for (const change of changes.filter((each) => each.effect !== 'described' || each === described)) {
+    const more = change === described && alike.length > 0 ? `, like ${alike.length} more` : '';
+    report(rules[change.effect], `${lead} ${wordsFor(change)}${more}.`, change.at, change.keyword);
   }
 }

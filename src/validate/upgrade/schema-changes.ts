@@ -1,10 +1,13 @@
-import { canonicalJson } from '../../base/json.ts';
+import { canonicalJson, dig } from '../../base/json.ts';
 import type { CrdSchema } from '../../bundle/crd.ts';
 import { listed, quote } from '../rule.ts';
 
 export interface SchemaChange {
-  /** `tightened`: a resource that was valid may no longer be. `removed`: stored data is dropped. */
-  effect: 'tightened' | 'removed' | 'default' | 'other';
+  /**
+   * `tightened`: a resource that was valid may no longer be. `removed`: stored data is dropped.
+   * `harmless` and `described` do nothing to resources, and matter only to OLM v1.
+   */
+  effect: 'tightened' | 'removed' | 'default' | 'other' | 'harmless' | 'described';
   /** As in `spec.ports[*].name`. */
   field: string;
   /** Half a sentence. */
@@ -41,6 +44,17 @@ const OPAQUE = [
   'x-kubernetes-map-type',
   'x-kubernetes-embedded-resource',
 ] as const;
+/** OLM v1 refuses any change to these. It takes a map's values as a whole, so even a new field in them is one. */
+const FROZEN = [
+  'title',
+  'example',
+  'externalDocs',
+  'uniqueItems',
+  'exclusiveMinimum',
+  'exclusiveMaximum',
+  'additionalProperties',
+  'x-kubernetes-preserve-unknown-fields',
+] as const;
 
 const same = (a: unknown, b: unknown) => a === b || canonicalJson(a) === canonicalJson(b);
 
@@ -53,6 +67,7 @@ export function schemaChanges(
 ): SchemaChange[] {
   const note: Note = (effect, change, keyword) =>
     changes.push({ effect, field: field || 'the root', change, at: after, keyword });
+  const first = changes.length;
   if (!compareTypes(before, after, note)) return changes;
   compareValues(before, after, note);
   const inner = (name: string) => (field ? `${field}.${name}` : name);
@@ -80,6 +95,7 @@ export function schemaChanges(
         keyword: 'properties',
       });
   }
+  const firstInMap = changes.length;
   if (oldRest && newRest) schemaChanges(oldRest, newRest, inner('*'), changes);
   else if ((oldRest || before['x-kubernetes-preserve-unknown-fields']) && !keepsUnknown) {
     note(
@@ -87,8 +103,23 @@ export function schemaChanges(
       newRest ? 'now restricts its values' : 'no longer keeps fields that it does not list',
     );
   }
+  const own = [...changes.slice(first, firstInMap).filter(({ at }) => at === after), ...changes.slice(firstInMap)];
+  if (own.every(({ effect }) => effect === 'described')) compareFrozen(before, after, note);
+  if ((before.description ?? '') !== (after.description ?? ''))
+    note('described', 'changes its description', 'description');
   if (before.items && after.items) schemaChanges(before.items, after.items, `${field}[*]`, changes);
   return changes;
+}
+
+function compareFrozen(before: CrdSchema, after: CrdSchema, note: Note): void {
+  for (const keyword of FROZEN) {
+    const [old, now] = [before, after].map((schema) => dig(schema, keyword) || undefined);
+    if (!same(old, now)) note('harmless', howChanged(keyword, old, now), keyword);
+  }
+}
+
+function howChanged(keyword: string, old: unknown, now: unknown): string {
+  return `${now === undefined ? 'loses' : old === undefined ? 'gains' : 'changes its'} ${keyword}`;
 }
 
 /** Whether the two are alike enough to be compared further. */
@@ -111,7 +142,7 @@ function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
     const lost = before.enum?.filter((value) => !kept.has(canonicalJson(value))) ?? [];
     if (!before.enum?.length) note('tightened', `now allows only ${listed(after.enum.map(quote))}`, 'enum');
     else if (lost.length > 0) note('tightened', `no longer allows ${listed(lost.map(quote))}`, 'enum');
-  }
+  } else if (before.enum?.length) note('harmless', 'loses its enum');
   for (const keyword of BOUNDS) {
     const [old, now] = [before[keyword], after[keyword]];
     if (now === undefined || now === old) continue;
@@ -138,11 +169,6 @@ function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
   for (const keyword of OPAQUE) {
     if (same(before[keyword], after[keyword])) continue;
     if (keyword === 'pattern' && !before.pattern) note('tightened', `now must match ${quote(after.pattern)}`, keyword);
-    else
-      note(
-        'other',
-        `${after[keyword] === undefined ? 'loses' : before[keyword] === undefined ? 'gains' : 'changes its'} ${keyword}`,
-        keyword,
-      );
+    else note('other', howChanged(keyword, before[keyword], after[keyword]), keyword);
   }
 }
