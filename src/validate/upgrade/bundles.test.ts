@@ -86,6 +86,11 @@ test.each([
   ['upgrade/field-removed', (b) => delete b.spec.properties.colour, false],
   ['upgrade/default-changed', (b) => (b.spec.properties.colour.default = 'red'), false],
   ['upgrade/schema-changed', (b) => (b.spec['x-kubernetes-validations'] = [{ rule: 'self.size < 9' }]), false],
+  [
+    'upgrade/schema-changed',
+    (b) => (b.spec.properties.size = { 'x-kubernetes-preserve-unknown-fields': true, maxProperties: 0, pattern: '^a' }),
+    false,
+  ],
   ['upgrade/new-permissions', (b) => b.rules[1].verbs.push('delete'), true],
   ['upgrade/min-kube-version', (b) => (b.csv.spec.minKubeVersion = '1.30.0'), true],
   ['upgrade/not-newer', (b) => (b.csv.spec.version = '1.0.0'), true],

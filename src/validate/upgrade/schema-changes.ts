@@ -19,15 +19,16 @@ export interface SchemaChange {
 
 type Note = (effect: SchemaChange['effect'], change: string, keyword?: string) => void;
 
+/** Each bound, and the types that it applies to. */
 const BOUNDS = [
-  'minimum',
-  'minLength',
-  'minItems',
-  'minProperties',
-  'maximum',
-  'maxLength',
-  'maxItems',
-  'maxProperties',
+  ['minimum', 'integer', 'number'],
+  ['minLength', 'string'],
+  ['minItems', 'array'],
+  ['minProperties', 'object'],
+  ['maximum', 'integer', 'number'],
+  ['maxLength', 'string'],
+  ['maxItems', 'array'],
+  ['maxProperties', 'object'],
 ] as const;
 /** Changes that may be harmless, but that cannot be shown to be. */
 const OPAQUE = [
@@ -136,6 +137,12 @@ function compareTypes(before: CrdSchema, after: CrdSchema, note: Note): boolean 
   return isWider;
 }
 
+/** A field whose type gets wider may gain rules for the new types, which none of its existing values has. */
+function mayBe(schema: CrdSchema, types: readonly string[]): boolean {
+  const own = schema['x-kubernetes-int-or-string'] ? ['integer', 'string'] : schema.type ? [schema.type] : types;
+  return own.some((type) => types.includes(type));
+}
+
 function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
   if (after.enum?.length) {
     const kept = new Set(after.enum.map(canonicalJson));
@@ -143,11 +150,11 @@ function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
     if (!before.enum?.length) note('tightened', `now allows only ${listed(after.enum.map(quote))}`, 'enum');
     else if (lost.length > 0) note('tightened', `no longer allows ${listed(lost.map(quote))}`, 'enum');
   } else if (before.enum?.length) note('harmless', 'loses its enum');
-  for (const keyword of BOUNDS) {
+  for (const [keyword, ...types] of BOUNDS) {
     const [old, now] = [before[keyword], after[keyword]];
     if (now === undefined || now === old) continue;
     const isTighter = old === undefined || (keyword.startsWith('min') ? now > old : now < old);
-    const isVoid = now === 0 && keyword.startsWith('min') && keyword !== 'minimum';
+    const isVoid = (now === 0 && keyword.startsWith('min') && keyword !== 'minimum') || !mayBe(before, types);
     if (isTighter)
       note(
         isVoid ? 'other' : 'tightened',
@@ -168,7 +175,8 @@ function compareValues(before: CrdSchema, after: CrdSchema, note: Note): void {
     note('default', `changes its default from ${quote(before.default)} to ${quote(after.default)}`, 'default');
   for (const keyword of OPAQUE) {
     if (same(before[keyword], after[keyword])) continue;
-    if (keyword === 'pattern' && !before.pattern) note('tightened', `now must match ${quote(after.pattern)}`, keyword);
+    if (keyword === 'pattern' && !before.pattern && mayBe(before, ['string']))
+      note('tightened', `now must match ${quote(after.pattern)}`, keyword);
     else note('other', howChanged(keyword, before[keyword], after[keyword]), keyword);
   }
 }
