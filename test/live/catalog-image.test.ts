@@ -1,5 +1,4 @@
-// The test of OLM v1 needs its `catalogd` program in OPWRIGHT_LIVE_OLM_PROGRAMS.
-import { chmodSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -12,7 +11,7 @@ import { pushArtifact } from '../../src/oci/push.ts';
 import { RegistryClient } from '../../src/oci/registry.ts';
 import { buildBundleImage, buildCatalogImage } from '../../src/project/image-olm.ts';
 import { loadProject } from '../../src/project/load.ts';
-import { scratch, writeFiles } from '../support/cli.ts';
+import { writeFiles } from '../support/cli.ts';
 import { demoProject } from '../support/images.ts';
 import {
   ensureOlm,
@@ -25,15 +24,8 @@ import {
   liveOpmImage,
   liveRegistry,
   mustRun,
-  nodeImage,
 } from '../support/live.ts';
-import { lacks, sharedPath } from '../support/optional.ts';
-import { writeCertificate } from '../support/registry.ts';
-
-const CATALOGD = join(process.env.OPWRIGHT_LIVE_OLM_PROGRAMS ?? '', 'catalogd');
-const V1_CRDS = sharedPath('olm/v1-crds.yaml');
-/** The test cluster's registry, as its pods know it. */
-const INNER_REGISTRY = 'registry.test:5000';
+import { lacksOlmV1, servedBlobs, startOlmV1 } from '../support/live-olm-v1.ts';
 
 describe.skipIf(lacksTestcluster())('a catalog image', () => {
   let catalogImage: string;
@@ -85,46 +77,11 @@ describe.skipIf(lacksTestcluster())('a catalog image', () => {
     await kubectl('delete', '-n', namespace, 'demos.images.example.com/demo', '--timeout=2m');
   });
 
-  test.skipIf(lacks("OLM v1's catalogd and CRDs", existsSync(CATALOGD) && V1_CRDS))(
-    "is served by OLM v1's catalogd",
-    async () => {
-      const namespace = await liveNamespace();
-      await kubectl('apply', '--server-side', '-f', V1_CRDS);
-      await startCatalogd(namespace);
-      const source = clusterCatalog({ name: namespace, image: catalogImage.replace(liveRegistry, INNER_REGISTRY) });
-      await liveClient.create(source);
-      onTestFinished(() => kubectl('delete', 'clustercatalog', namespace, '--timeout=1m'), 90_000);
-
-      await kubectl('wait', `clustercatalog/${namespace}`, '--for=condition=Serving', '--timeout=3m');
-      const pod = `/api/v1/namespaces/${namespace}/pods/https:catalogd:8443/proxy`;
-      const served = (await kubectl('get', '--raw', `${pod}/catalogs/${namespace}/api/v1/all`)).trim().split('\n');
-      expect(served.map((line) => String(JSON.parse(line).name)).sort()).toEqual([
-        'demo-operator',
-        'demo-operator.v1.0.0',
-        'stable',
-      ]);
-    },
-  );
-});
-
-async function startCatalogd(namespace: string) {
-  const root = scratch({
-    'etc/containers/registries.conf': `[[registry]]\nlocation = "${INNER_REGISTRY}"\ninsecure = true\n`,
+  test.skipIf(lacksOlmV1())("is served by OLM v1's catalogd", async () => {
+    await startOlmV1();
+    await liveClient.create(clusterCatalog({ name: 'demo', image: catalogImage }));
+    await kubectl('wait', 'clustercatalog/demo', '--for=condition=Serving', '--timeout=3m');
+    const names = (await servedBlobs('demo')).map(({ name }) => String(name));
+    expect(names.sort()).toEqual(['demo-operator', 'demo-operator.v1.0.0', 'stable']);
   });
-  chmodSync(root, 0o755);
-  writeCertificate(root);
-  const image = await nodeImage(`${liveRegistry}/catalogd:live`, '--from', root, '--with', `${CATALOGD}:/bin/catalogd`);
-  await kubectl(
-    'create',
-    'clusterrolebinding',
-    namespace,
-    '--clusterrole=cluster-admin',
-    `--serviceaccount=${namespace}:default`,
-  );
-  onTestFinished(() => kubectl('delete', 'clusterrolebinding', namespace));
-  const command = ['/bin/catalogd', '--tls-cert=/tls.crt', '--tls-key=/tls.key', '--cache-dir=/tmp/cache'];
-  // Refused until the namespace has its ServiceAccount.
-  await eventuallyLive(() =>
-    kubectl('run', 'catalogd', '-n', namespace, `--image=${image}`, '--command', '--', ...command),
-  );
-}
+});

@@ -38,8 +38,8 @@ export function dockerLogin(host: string, password = LOGIN.password) {
 }
 
 /** Writes tls.crt, which is its own authority for 127.0.0.1 and registry.test, and tls.key. */
-export function writeCertificate(folder: string) {
-  const { cert, key } = issueCertificate(['127.0.0.1', 'registry.test'], new Date(Date.now() + 86_400_000));
+export function writeCertificate(folder: string, hosts = ['127.0.0.1', 'registry.test']) {
+  const { cert, key } = issueCertificate(hosts, new Date(Date.now() + 86_400_000));
   writeFiles(folder, { 'tls.crt': cert, 'tls.key': key });
 }
 
