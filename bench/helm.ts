@@ -6,7 +6,7 @@ import type { Sandbox } from '../src/sandbox/sandbox.ts';
 import { startSandbox } from '../src/sandbox/start.ts';
 import { onPath } from '../test/support/optional.ts';
 import { type Contender, helmOperator, JITSERVER, opwright } from './support/jitserver.ts';
-import { cpuSeconds, treeMiB } from './support/processes.ts';
+import { childSeconds, cpuSeconds, sandboxSeconds, treeMiB } from './support/processes.ts';
 
 const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment' };
 const count = Number(process.argv.slice(2).find((word) => /^\d+$/.test(word)) ?? 200);
@@ -15,6 +15,8 @@ const peer = process.argv.includes('--alone') ? undefined : onPath('helm-operato
 const ROWS = {
   deploy: ['Time until all are deployed', 's'],
   deployCpu: ['CPU for that and the 15 s after', 's'],
+  helmCpu: ['Of that, in `helm` processes', 's'],
+  clusterCpu: ["The cluster's own CPU in that time", 's'],
   peakMemory: ['Most memory meanwhile, `helm` included', 'MiB'],
   requests: ['Requests a minute at rest, besides watches and the lease', ''],
   restCpu: ['CPU a minute at rest', 's'],
@@ -56,7 +58,7 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
       signal: done.signal,
       keep: (resource) => conditionOf(resource, 'Deployed')?.status === 'True',
     });
-    const [began, idleCpu] = [performance.now(), cpuSeconds(pid)];
+    const [began, idleCpu, idleCluster] = [performance.now(), cpuSeconds(pid), sandboxSeconds(sandbox.folder)];
     for (let index = 0; index < count; index++)
       await client.create({ ...JITSERVER, metadata: { name: `jit-${index}` }, spec: {} } as never);
     let peakMemory = 0;
@@ -66,7 +68,8 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
     }
     const deploy = (performance.now() - began) / 1000;
     await sleep(15_000);
-    const deployCpu = cpuSeconds(pid) - idleCpu;
+    const [deployCpu, helmCpu] = [cpuSeconds(pid) - idleCpu, childSeconds(pid)];
+    const clusterCpu = sandboxSeconds(sandbox.folder) - idleCluster;
 
     await sleep(15_000);
     const [atRest, restBegan] = [operator.recordRequests(), cpuSeconds(pid)];
@@ -86,6 +89,8 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
     return {
       deploy,
       deployCpu,
+      helmCpu,
+      clusterCpu,
       peakMemory,
       requests,
       restCpu,

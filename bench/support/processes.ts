@@ -1,14 +1,28 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { descendants } from '../../test/support/processes.ts';
 
 const TICKS_PER_SECOND = 100;
 
 /** The CPU time that a process has used, with that of the children that it has waited for. */
-export function cpuSeconds(pid: number): number {
-  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND;
+export const cpuSeconds = (pid: number) => secondsIn(statOf(pid).slice(11, 15));
+/** That of the children alone. */
+export const childSeconds = (pid: number) => secondsIn(statOf(pid).slice(13, 15));
+
+/** The CPU time of a sandbox: etcd, the API server, the controllers, and its own process with the simulated node. */
+export function sandboxSeconds(folder: string): number {
+  const server = execFileSync('pgrep', ['--full', `kube-apiserver .*${folder}`], { encoding: 'utf8' });
+  const main = Number(statOf(Number(server))[1]);
+  return [main, ...descendants(main)].reduce((sum, pid) => sum + cpuSeconds(pid), 0);
 }
+
+/** The fields of a process's `stat` that follow its name. */
+function statOf(pid: number): string[] {
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+const secondsIn = (ticks: string[]) => ticks.reduce((sum, each) => sum + Number(each), 0) / TICKS_PER_SECOND;
 
 export const residentMiB = (pid: number) => memoryMiB(pid, 'VmRSS');
 export const peakResidentMiB = (pid: number) => memoryMiB(pid, 'VmHWM');
