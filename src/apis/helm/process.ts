@@ -22,6 +22,8 @@ export function execHelm(
     // A call is short, so memory is collected only when it nears what the pod can spare.
     GOGC: '400',
     GOMEMLIMIT: '80MiB',
+    // Its work is serial, and Go would start threads for every core of the node.
+    GOMAXPROCS: '1',
   };
   return exec(process.env.OPWRIGHT_HELM || 'helm', args, { env, input: options.input, signal: options.signal });
 }
