@@ -1,6 +1,5 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, readlinkSync } from 'node:fs';
-import { descendants } from '../../test/support/processes.ts';
+import { existsSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
+import { descendants, unlessGone } from '../../test/support/processes.ts';
 
 const TICKS_PER_SECOND = 100;
 
@@ -11,9 +10,10 @@ export const childSeconds = (pid: number) => secondsIn(statOf(pid).slice(13, 15)
 
 /** The CPU time of a sandbox: etcd, the API server, the controllers, and its own process with the simulated node. */
 export function sandboxSeconds(folder: string): number {
-  const server = execFileSync('pgrep', ['--full', `kube-apiserver .*${folder}`], { encoding: 'utf8' });
-  const main = Number(statOf(Number(server))[1]);
-  return [main, ...descendants(main)].reduce((sum, pid) => sum + cpuSeconds(pid), 0);
+  const home = realpathSync(folder);
+  return descendants(process.pid)
+    .filter((pid) => unlessGone(() => readlinkSync(`/proc/${pid}/cwd`)) === home)
+    .reduce((sum, pid) => sum + cpuSeconds(pid), 0);
 }
 
 /** The fields of a process's `stat` that follow its name. */
