@@ -34,7 +34,9 @@ export function stockOf({ release, reach }: Deployed): Stock {
     const optional = kind === 'Job' && dig(object, 'spec', 'ttlSecondsAfterFinished') != null;
     return { apiVersion, kind, namespace, name, optional, verified: undefined, dependent: undefined };
   });
-  return { inventory: { checksum: checksumOf(release), needsUninstall: reach.needsUninstall, items }, objects };
+  // A name that was cut from the manifest would keep all of that in memory. A copy does not.
+  const inventory = structuredClone({ checksum: checksumOf(release), needsUninstall: reach.needsUninstall, items });
+  return { inventory, objects };
 }
 
 /** The stock of a record, or undefined unless the record is the one that we stored. A tenant can edit it. */
