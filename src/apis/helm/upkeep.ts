@@ -65,24 +65,27 @@ export async function repair(job: Job, revision: Revision, { inventory, objects:
     return !isVerified(item, object) && (object !== undefined || !item.optional);
   };
   const suspects = inventory.items.filter(isSuspect);
-  if (suspects.length === 0 || api.repairDrift === false) return;
+  const [first] = suspects;
+  if (!first || api.repairDrift === false) return;
 
+  // A missing object has to be looked for in any case, and that need not wait for the record.
+  const lookup = runtime.owned.get(first) ? undefined : runtime.client.find(first, { signal: pass.signal });
+  lookup?.catch(() => {}); // It is thrown where it is used.
   const objects = atHand ?? (await reload(job, revision, inventory));
   const byKey = new Map(objects.map((placed) => [keyOf(placed.target), placed]));
   let failure: Failure | undefined;
   for (const item of suspects) {
     const placed = byKey.get(keyOf(item));
     if (!placed || !isSuspect(item)) continue; // A Job may have removed itself meanwhile.
-    await repairDrift(runtime, pass, asHelmApplies(job, placed), item, { manager: 'helm', ignore: api.ignore }).catch(
-      (error: unknown) => {
-        const redactor = new Redactor(pass.resource.spec);
-        for (const { object } of objects) redactor.learn(object);
-        failure ??=
-          error instanceof Failure
-            ? error
-            : new Failure('ReconcileError', redactor.redact(`Cannot repair ${describe(item)}: ${messageOf(error)}`));
-      },
-    );
+    const options = { manager: 'helm', ignore: api.ignore, lookup: item === first ? lookup : undefined } as const;
+    await repairDrift(runtime, pass, asHelmApplies(job, placed), item, options).catch((error: unknown) => {
+      const redactor = new Redactor(pass.resource.spec);
+      for (const { object } of objects) redactor.learn(object);
+      failure ??=
+        error instanceof Failure
+          ? error
+          : new Failure('ReconcileError', redactor.redact(`Cannot repair ${describe(item)}: ${messageOf(error)}`));
+    });
   }
   if (failure) throw failure;
 }

@@ -30,13 +30,16 @@ function markVerified(vigil: Vigil, object: Owned | undefined): void {
   vigil.dependent = object?.dependent;
 }
 
-/** Puts a stamped object back as it should be, if it is not. An object that is right usually costs no request. */
+/**
+ * Puts a stamped object back as it should be, if it is not. An object that is right usually costs no request.
+ * `lookup` is a read of the object that is already under way.
+ */
 export async function repairDrift(
   runtime: Runtime,
   pass: Pass,
   wanted: KubeObject,
   vigil: Vigil,
-  options: ApplyOptions,
+  { lookup, ...options }: ApplyOptions & { lookup?: Promise<KubeObject | undefined> },
 ): Promise<void> {
   const { client, owned, metrics } = runtime;
   const ref = refOf(wanted);
@@ -45,7 +48,7 @@ export async function repairDrift(
   if (cached && looksRight(wanted, cached)) return markVerified(vigil, cached);
 
   // An object also leaves the cache when it loses our label, so absence must be confirmed.
-  const live = await client.find(ref, { signal: pass.signal });
+  const live = await (lookup ?? client.find(ref, { signal: pass.signal }));
   const holder = live?.metadata.labels?.[OWNER_LABEL];
   if (live && holder && holder !== pass.resource.metadata.uid) {
     throw new Failure(
