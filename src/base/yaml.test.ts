@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { scratch } from '../../test/support/cli.ts';
 import { lacks, onPath } from '../../test/support/optional.ts';
 import { exec } from './exec.ts';
-import { parseYaml, parseYamlDocuments, toYaml, yamlLocator } from './yaml.ts';
+import { jsonAsYaml } from './json.ts';
+import { parseExactJson, parseYaml, parseYamlDocuments, toYaml, yamlLocator } from './yaml.ts';
 
 const read = (text) => parseYaml(text, 'file.yaml');
 
@@ -180,4 +181,19 @@ describe.skipIf(lacks('helm', onPath('helm')))('real Helm', () => {
     }));
     expect(await readByHelm(written.map(toYaml))).toEqual(written);
   });
+});
+
+test('JSON with a long integer reads as any other JSON, and is written back with every digit', () => {
+  const text = fc.string({ unit: 'binary' });
+  const long = fc.bigInt({ min: 2n ** 53n, max: 2n ** 63n - 1n }).chain((n) => fc.constantFrom(n, -n));
+  fc.assert(
+    fc.property(fc.jsonValue({ stringUnit: 'binary' }), text, long, (value, key, integer) => {
+      const json = `[${JSON.stringify({ [key]: value, '<<': '\u007F\u0085\uFEFF' })},${integer}]`;
+      const exact = parseExactJson(json, 'body');
+      expect(exact[1]).toBe(integer);
+      expect(JSON.parse(jsonAsYaml(exact))).toEqual(JSON.parse(json));
+      expect(jsonAsYaml(exact).endsWith(`,${integer}]`)).toBe(true);
+    }),
+    { seed: 1, numRuns: 300 },
+  );
 });
