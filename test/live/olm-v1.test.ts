@@ -57,6 +57,11 @@ function greets(resource, version: string) {
 
 describe.skipIf(lacksTestcluster() || lacksOlmV1())('on OLM v1', () => {
   beforeAll(async () => {
+    // OLM v0 cannot be removed while a namespace of an earlier test still holds an operator.
+    await eventuallyLive(async () => {
+      const namespaces = await client.list(kinds.NAMESPACE);
+      expect(namespaces.filter(({ metadata }) => metadata.deletionTimestamp)).toEqual([]);
+    });
     // Where there is OLM v0, `olm up` takes that.
     if (!(await opwrightLive(['olm', 'status'])).stdout.includes('v0   not installed'))
       await mustRun(['olm', 'uninstall', '--timeout', '5m']);
