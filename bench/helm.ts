@@ -17,6 +17,7 @@ const ROWS = {
   deployCpu: ['CPU for that and the 15 s after', 's'],
   helmCpu: ['Of that, in `helm` processes', 's'],
   clusterCpu: ["The cluster's own CPU in that time", 's'],
+  controllersCpu: ['Of that, in kube-controller-manager', 's'],
   peakMemory: ['Most memory meanwhile, `helm` included', 'MiB'],
   requests: ['Requests a minute at rest, besides watches and the lease', ''],
   restCpu: ['CPU a minute at rest', 's'],
@@ -59,6 +60,8 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
       keep: (resource) => conditionOf(resource, 'Deployed')?.status === 'True',
     });
     const [began, idleCpu, idleCluster] = [performance.now(), cpuSeconds(pid), sandboxSeconds(sandbox.folder)];
+    const controllers = () => sandboxSeconds(sandbox.folder, 'kube-controller-manager');
+    const idleControllers = controllers();
     for (let index = 0; index < count; index++)
       await client.create({ ...JITSERVER, metadata: { name: `jit-${index}` }, spec: {} } as never);
     let peakMemory = 0;
@@ -70,6 +73,7 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
     await sleep(15_000);
     const [deployCpu, helmCpu] = [cpuSeconds(pid) - idleCpu, childSeconds(pid)];
     const clusterCpu = sandboxSeconds(sandbox.folder) - idleCluster;
+    const controllersCpu = controllers() - idleControllers;
 
     await sleep(15_000);
     const [atRest, restBegan] = [operator.recordRequests(), cpuSeconds(pid)];
@@ -91,6 +95,7 @@ async function measure(create: (sandbox: Sandbox) => Promise<Contender>): Promis
       deployCpu,
       helmCpu,
       clusterCpu,
+      controllersCpu,
       peakMemory,
       requests,
       restCpu,

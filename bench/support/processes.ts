@@ -8,11 +8,15 @@ export const cpuSeconds = (pid: number) => secondsIn(statOf(pid).slice(11, 15));
 /** That of the children alone. */
 export const childSeconds = (pid: number) => secondsIn(statOf(pid).slice(13, 15));
 
-/** The CPU time of a sandbox: etcd, the API server, the controllers, and its own process with the simulated node. */
-export function sandboxSeconds(folder: string): number {
+/**
+ * The CPU time of a sandbox: etcd, the API server, the controllers, and its own process with the simulated node.
+ * With `program`, of that one alone.
+ */
+export function sandboxSeconds(folder: string, program = ''): number {
   const home = realpathSync(folder);
   return descendants(process.pid)
     .filter((pid) => unlessGone(() => readlinkSync(`/proc/${pid}/cwd`)) === home)
+    .filter((pid) => readlinkSync(`/proc/${pid}/exe`).endsWith(program))
     .reduce((sum, pid) => sum + cpuSeconds(pid), 0);
 }
 
